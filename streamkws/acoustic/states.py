@@ -33,7 +33,7 @@ class States:
 
     @cached_property
     def _symbols(self) -> dict[str, tuple[int, int]]:
-        digits = [("", 0), *((str(stress), stress) for stress in range(STRESSES))]
+        digits = [("", 0), *((str(stress), stress) for stress in range(self.tying.shape[2]))]
         return {name + digit: (i, stress) for i, name in enumerate(self.phones) for digit, stress in digits}
 
     def of_word(self, word: Sequence[str]) -> tuple[int, ...]:

@@ -1,0 +1,81 @@
+"""What the commands' options share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from streamkws.errors import InputError
+from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
+
+NewCommand = Callable[[str, str], argparse.ArgumentParser]  # from its name and its summary
+
+
+def add_command(
+    commands: "argparse._SubParsersAction[Any]", name: str, summary: str
+) -> argparse.ArgumentParser:
+    description = f"{summary[0].upper()}{summary[1:]}."
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=description, allow_abbrev=False
+    )
+    return parser
+
+
+def add_spotter_options(parser: argparse.ArgumentParser) -> None:
+    defaults = SpotterSettings()
+    parser.add_argument(
+        "-k", dest="phrases", action="append", default=[], metavar="PHRASE", help="a keyword; repeat for more"
+    )
+    parser.add_argument(
+        "--keywords",
+        dest="keyword_files",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a file of keywords: one phrase a line, or YAML if it is named .yaml or .yml",
+    )
+    parser.add_argument(
+        "--commands",
+        action="store_true",
+        help="each utterance as a whole is one of the keywords, or is rejected",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line, not a table")
+    parser.add_argument(
+        "--fa-per-hour",
+        type=checked(parse_positive),
+        default=defaults.fa_per_hour,
+        metavar="X",
+        help="false alarms accepted per keyword and hour; higher misses less (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--verifier",
+        type=checked(parse_verifier),
+        default=defaults.verifier,
+        metavar="auto|on|off",
+        help="the second stage, which is more accurate, costs more CPU and needs one download; "
+        "auto uses it if it can be had (default: %(default)s)",
+    )
+    add_model_options(parser)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--language",
+        default=SpotterSettings.language,
+        metavar="CODE",
+        help="which model (default: %(default)s)",
+    )
+    parser.add_argument("--model", type=Path, metavar="DIR", help="a model folder of your own")
+
+
+def checked(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """argparse replaces the message of any other exception with a vague one."""
+
+    def convert(text: str) -> object:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return convert

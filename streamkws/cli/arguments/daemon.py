@@ -1,0 +1,89 @@
+"""The options of the daemon and of its clients."""
+
+import argparse
+import functools
+from pathlib import Path
+
+from streamkws.cli.arguments.common import NewCommand, add_command, checked
+from streamkws.service.endpoint import DEFAULT_ENDPOINT, parse_endpoint
+from streamkws.settings.spotting import parse_positive
+
+
+def add_commands(command: NewCommand) -> None:
+    serve = command("serve", "run the daemon, which publishes detections over ZeroMQ")
+    serve.add_argument("--config", type=Path, required=True, metavar="FILE", help="its YAML configuration")
+
+    check = command("check-config", "validate a configuration, and add up the false alarms that it allows")
+    named = check.add_mutually_exclusive_group(required=True)
+    named.add_argument("file", nargs="?", type=Path, metavar="FILE", help="the YAML configuration")
+    named.add_argument("--config", type=Path, metavar="FILE", help="the same, as serve takes it")
+
+    _add_actions(command("ctl", "control a running daemon"))
+
+    keygen = command("keygen", "make a key pair, for controlling a daemon from another machine")
+    keygen.add_argument("name", metavar="NAME", help="writes NAME.key, which is public, and NAME.key_secret")
+
+    subscribe = command("subscribe", "print a daemon's events, one JSON object a line")
+    subscribe.add_argument(
+        "endpoint",
+        nargs="?",
+        type=checked(parse_endpoint),
+        default=DEFAULT_ENDPOINT,
+        metavar="ENDPOINT",
+        help="where the daemon publishes (default: %(default)s)",
+    )
+    subscribe.add_argument(
+        "--topic", default="", metavar="PREFIX", help="only topics that begin so, such as detection/desk/"
+    )
+    subscribe.add_argument(
+        "--past",
+        type=checked(parse_positive),
+        default=0.0,
+        metavar="SECONDS",
+        help="begin with the events of this long ago",
+    )
+
+
+def _add_actions(ctl: argparse.ArgumentParser) -> None:
+    """An action's own options are the fields of its request."""
+    _add_connection_options(ctl)
+    actions = ctl.add_subparsers(dest="action", required=True, metavar="ACTION", title="actions")
+
+    def action(name: str, summary: str, by_source: bool = True) -> argparse.ArgumentParser:
+        parser = add_command(actions, name, summary)
+        _add_connection_options(parser)
+        if by_source:
+            parser.add_argument("--source", metavar="NAME", help="only this source (default: all)")
+        return parser
+
+    action("status", "show the sources, their streams and their counts", by_source=False)
+    action("list", "list the keywords")
+    add = action("add", "add a keyword, until the next reload or restart")
+    add.add_argument("phrase", metavar="PHRASE")
+    add.add_argument("--sounds-like", action="append", metavar="WORDS", help="words that sound as it should")
+    add.add_argument("--phones", action="append", metavar="PHONES", help='such as "K Y UW B"')
+    add.add_argument("--fa-per-hour", type=checked(parse_positive), metavar="X", help="its own budget")
+    action("remove", "remove a keyword, until the next reload or restart").add_argument(
+        "phrase", metavar="PHRASE"
+    )
+    action("mute", "ignore the audio for a while").add_argument(
+        "seconds", type=float, metavar="SECONDS", help="0 ends a mute"
+    )
+    action("reload", "read the configuration again", by_source=False).add_argument(
+        "--force", action="store_true", help="end the calls of sources whose settings changed"
+    )
+    action("check", "listen for 3 s, and report the audio's rate, level, clipping and bandwidth")
+
+
+def _add_connection_options(parser: argparse.ArgumentParser) -> None:
+    """They have no defaults, so that they can come before the action or after it."""
+    add = functools.partial(parser.add_argument, default=argparse.SUPPRESS)
+    add("--config", type=Path, metavar="FILE", help="find the daemon by its configuration")
+    add(
+        "--endpoint",
+        type=checked(parse_endpoint),
+        help="its control socket (default: this user's daemon, or else the system's)",
+    )
+    add("--key", type=Path, metavar="FILE", help="your .key_secret file, for a daemon that lists keys")
+    add("--server-key", type=Path, metavar="FILE", help="that daemon's .key file")
+    add("--json", action="store_true", help="print the answer as JSON")
