@@ -1,0 +1,62 @@
+"""The samples of utterances, in flat memory.
+
+A file is decoded once and forwards, however many segments it has: some telephone formats cannot seek.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from streamkws.arrays import Floats
+from streamkws.audio.file import AudioFile, open_audio
+from streamkws.corpora.utterance import Utterance
+
+
+class Sound(NamedTuple):
+    utterance: Utterance
+    sample_rate: int
+    chunks: Iterator[Floats]  # mono; read them before asking for the next sound
+
+
+def sounds_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
+    """Files come in the order of their first mention, and a file's segments in the order of their starts."""
+    by_file: dict[Path, list[Utterance]] = {}
+    for utterance in utterances:
+        by_file.setdefault(utterance.audio, []).append(utterance)
+    for path, segments in by_file.items():
+        segments.sort(key=lambda segment: segment.start_s)
+        with open_audio(str(path)) as audio:
+            tape, rate = _Tape(audio), audio.sample_rate
+            starts = [round(segment.start_s * rate) for segment in segments]
+            for segment, start, next_start in zip(segments, starts, [*starts[1:], math.inf], strict=True):
+                stop = None if segment.end_s is None else round(segment.end_s * rate)
+                yield Sound(segment, rate, tape.between(start, stop, next_start))
+
+
+class _Tape:
+    """Keeps only the chunks that the next segment needs too."""
+
+    def __init__(self, audio: AudioFile) -> None:
+        self._chunks, self._position = audio.chunks(), 0
+        self._kept: deque[tuple[int, Floats]] = deque()
+
+    def between(self, start: int, stop: int | None, next_start: float) -> Iterator[Floats]:
+        for first, chunk in self._placed(next_start):
+            part = chunk[max(start - first, 0) : None if stop is None else max(stop - first, 0)]
+            if len(part):
+                yield part
+            if stop is not None and first + len(chunk) >= stop:
+                return
+
+    def _placed(self, keep_from: float) -> Iterator[tuple[int, Floats]]:
+        earlier = list(self._kept)
+        while self._kept and self._kept[0][0] + len(self._kept[0][1]) <= keep_from:
+            self._kept.popleft()
+        yield from earlier
+        for chunk in self._chunks:
+            first, self._position = self._position, self._position + len(chunk)
+            if self._position > keep_from:
+                self._kept.append((first, chunk))
+            yield first, chunk

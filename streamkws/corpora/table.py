@@ -1,0 +1,104 @@
+"""TSV and CSV files, as spreadsheets save them and as scripts write them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from streamkws.corpora.faults import Faults
+from streamkws.errors import InputError
+
+DELIMITERS = "\t,;|"
+HEADER_LINES = 50  # among which the header must be; titles and notes may come before it
+LONGEST_CELL = 1 << 24
+
+
+class Row(NamedTuple):
+    origin: str
+    cells: dict[str, str]  # of the known columns that the table has
+
+
+class Table(NamedTuple):
+    headings: list[str]  # in lower case, with underscores between words
+    delimiter: str
+    rows: list[Row]
+
+
+def read_lines(path: Path) -> list[str]:
+    """With their endings. A spreadsheet's "Unicode text" is UTF-16."""
+    try:
+        data = path.read_bytes()
+        return list(io.StringIO(data.decode(json.detect_encoding(data)), newline=None))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f'{path}:{line}: this is not Unicode text; save the file as "CSV UTF-8"') from error
+
+
+def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], faults: Faults) -> Table:
+    """`columns` has each known column's other names. The first is required, and marks the header."""
+    lines = read_lines(path)
+    above, delimiter, headings = _header(path, lines, *next(iter(columns.items())))
+    places = dict(_places(f"{path}:{above + 1}", headings, columns))
+    rows = []
+    for number, cells in _records(path, lines, above + 1, delimiter):
+        if any(cells[len(headings) :]):
+            advice = f"quote any text that holds {delimiter!r}"
+            faults.add(f"{path}:{number}", f"{len(cells)} cells under {len(headings)} headings; {advice}")
+        elif any(cells) and _headings(cells) != headings:  # files that were joined repeat their header
+            cells += [""] * len(headings)
+            rows.append(Row(f"{path}:{number}", {column: cells[at] for column, at in places.items()}))
+    return Table(headings, delimiter, rows)
+
+
+def _headings(cells: list[str]) -> list[str]:
+    headings = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+    while headings and not headings[-1]:
+        headings.pop()
+    return headings
+
+
+def _header(path: Path, lines: list[str], column: str, others: tuple[str, ...]) -> tuple[int, str, list[str]]:
+    for above, line in enumerate(lines[:HEADER_LINES]):
+        for delimiter in DELIMITERS:
+            headings = _headings(next(csv.reader([line[:10_000]], delimiter=delimiter)))
+            if {column, *others}.intersection(headings):
+                return above, delimiter, headings
+    raise InputError(f'{path}: no header row with a column "{column}"; add one, such as "{column},text"')
+
+
+def _places(
+    origin: str, headings: list[str], columns: Mapping[str, tuple[str, ...]]
+) -> Iterator[tuple[str, int]]:
+    for column, others in columns.items():
+        names = (column,) if column in headings else others
+        found = [at for at, heading in enumerate(headings) if heading in names]
+        if len(found) > 1:
+            rivals = " and ".join(f'"{headings[at]}"' for at in found)
+            raise InputError(f'{origin}: {rivals} could each be the column "{column}"; name just one so')
+        if found:
+            yield column, found[0]
+
+
+def _records(path: Path, lines: list[str], skipped: int, delimiter: str) -> list[tuple[int, list[str]]]:
+    """Each record's first line, and its cells."""
+    csv.field_size_limit(LONGEST_CELL)
+    padded = delimiter != "\t"
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=padded)
+    records, number = [], skipped + 1
+    try:
+        for cells in reader:
+            if not padded and any("\t" in cell and "\n" in cell for cell in cells):
+                raise csv.Error
+            records.append((number, cells))
+            number = skipped + reader.line_num + 1
+    except csv.Error as error:
+        if padded:
+            raise InputError(f"{path}:{number}: a quotation mark is out of place ({error})") from error
+        # Scripts, Common Voice's among them, write TSV in which quotation marks are plain text.
+        records = [(at, line.split("\t")) for at, line in enumerate(lines[skipped:], skipped + 1)]
+    return [(number, [cell.strip() for cell in cells]) for number, cells in records]
