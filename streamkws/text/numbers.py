@@ -20,14 +20,14 @@ _DENOMINATORS = {2: [("half", "halves")], 4: [("quarter", "quarters"), ("fourth"
 
 
 @cache
-def _engine() -> "RbnfEngine":
+def engine(language: str) -> "RbnfEngine":
     from unicode_rbnf import RbnfEngine  # slow to load, and most keywords have no digits
 
-    return RbnfEngine.for_language("en")
+    return RbnfEngine.for_language(language)
 
 
 def _spell_out(number: int, *rules: str) -> list[str]:
-    texts = (_engine().format_number(number, ruleset_names=[f"spellout-{rule}"]).text for rule in rules)
+    texts = (engine("en").format_number(number, ruleset_names=[f"spellout-{rule}"]).text for rule in rules)
     return list(dict.fromkeys(" ".join(re.findall("[a-z]+", text)) for text in texts))
 
 

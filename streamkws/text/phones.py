@@ -16,14 +16,20 @@ _OFTEN_WEAK = {"OW": 1, "UW": 1, "IH": 2, "IY": 2, "ER": 3, "AH": 3}
 
 
 def unstressed(phones: Phones) -> Phones:
-    return tuple(phone.rstrip("012") for phone in phones)
+    """Without the digit that marks a stress or a tone, in any language."""
+    return tuple(phone[:-1] if len(phone) > 1 and phone[-1] in "0123456789" else phone for phone in phones)
+
+
+def split(typed: str, example: str) -> tuple[Phones, ...]:
+    words = tuple(tuple(word.split()) for word in typed.split("|"))
+    if not all(words):
+        raise InputError(f'a word in "phones" is empty; write phones such as "{example}"')
+    return words
 
 
 def parse(text: str) -> tuple[Phones, ...]:
     """Read typed ARPAbet: any case, stress optional, and "|" between words."""
-    words = [tuple(word.split()) for word in text.upper().split("|")]
-    if not all(words):
-        raise InputError('a word in "phones" is empty; write phones such as "HH EY1 | DH EH1 R"')
+    words = split(text.upper(), example="HH EY1 | DH EH1 R")
     unknown = [phone for word in words for phone in word if phone not in SYMBOLS + VOWELS]
     if unknown:
         raise InputError(

@@ -7,28 +7,25 @@ from pathlib import Path
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.text import phones
-from streamkws.text.characters import fold
-from streamkws.text.pronunciation import Pronunciation, any_of, distinct, in_sequence
-from streamkws.text.readings import read
-from streamkws.text.words import Words
+from streamkws.text.language import Guesses
+from streamkws.text.languages import language_of
+from streamkws.text.lexicon import Lexicon
+from streamkws.text.pronunciation import Pronunciation, distinct
 
 __all__ = ["Pronouncer", "Pronunciation"]
-
-MAX_CHARACTERS = 200
 
 log = logging.getLogger(__name__)
 
 
 class Pronouncer:
-    """Reads keywords with the lexicon and the letter-to-sound model of one model folder."""
+    """Reads keywords in the language of one model folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._words = Words(folder)
+        self.language = language_of(Lexicon(folder))
 
     def pronounce(self, keyword: Keyword) -> tuple[Pronunciation, ...]:
         """At least one pronunciation, the usual one first, or an InputError. Guesses are logged."""
-        guesses: dict[str, list[Pronunciation]] = {}
+        guesses: Guesses = {}
         try:
             found = distinct(self._pronunciations(keyword, guesses))
         except InputError as error:
@@ -40,33 +37,16 @@ class Pronouncer:
             log.warning('%s: guessed %s; "sounds_like" or "phones" overrides this', _name(keyword), listing)
         return tuple(found)
 
-    def _pronunciations(
-        self, keyword: Keyword, guesses: dict[str, list[Pronunciation]]
-    ) -> Iterator[Pronunciation]:
+    def _pronunciations(self, keyword: Keyword, guesses: Guesses) -> Iterator[Pronunciation]:
         for typed in keyword.phones:
-            yield Pronunciation(phones.parse(typed), "phones")
+            yield Pronunciation(self.language.parse(typed), "phones")
         for text in keyword.sounds_like:
             yield from (replace(said, source="sounds_like") for said in self._say(text, guesses))
         if not keyword.phones and not keyword.sounds_like:
             yield from self._say(keyword.phrase, guesses)
 
-    def _say(self, text: str, guesses: dict[str, list[Pronunciation]]) -> list[Pronunciation]:
-        """Pronounce a phrase, and note in `guesses` each word that has a guess among its pronunciations."""
-        folded = fold(text)
-        if len(folded) > MAX_CHARACTERS:
-            raise InputError(f"longer than {MAX_CHARACTERS} characters; shorten it to a few words")
-
-        def say_word(word: str) -> list[Pronunciation]:
-            said = self._words.say(word, shouted=folded.isupper())
-            if any(pronunciation.source == "guessed" for pronunciation in said):
-                guesses[word] = said
-            return said
-
-        pieces = (
-            any_of(in_sequence(map(say_word, reading.split())) for reading in readings)
-            for readings in read(folded)
-        )
-        spoken = [pronunciation for pronunciation in in_sequence(pieces) if pronunciation.words]
+    def _say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
+        spoken = [pronunciation for pronunciation in self.language.say(text, guesses) if pronunciation.words]
         if not spoken:
             raise InputError(f'there is nothing to say in {text!r}; write the words under "sounds_like"')
         return spoken

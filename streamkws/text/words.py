@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from streamkws.text.letter_to_sound import LetterToSound
 from streamkws.text.lexicon import Lexicon
@@ -22,13 +21,12 @@ _CAMEL_PART = re.compile(r"[A-Z]{2,}'?s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z']+")
 
 
 class Words:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._lexicon = Lexicon(folder)
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
 
     @cached_property
     def _letter_to_sound(self) -> LetterToSound:
-        return LetterToSound.load(self._folder)
+        return LetterToSound.load(self._lexicon.folder)
 
     def say(self, word: str, shouted: bool) -> list[Pronunciation]:
         """At least one pronunciation of a word of ASCII letters, with any apostrophes, hyphens or final dot.

@@ -68,7 +68,9 @@ def encode(work: Work) -> None:
 def align(work: Work) -> None:
     if not work.start and not (path := work.folder / "alignment.npz").exists():
         trained = [transcript for transcript in work.transcripts if transcript.clip.role == SPEECH]
-        write_arrays(path, align_corpus(work.corpus, work.whisper(), trained, work.effort.states))
+        write_arrays(
+            path, align_corpus(work.corpus, work.whisper(), trained, work.language, work.effort.states)
+        )
 
 
 def _teacher(work: Work) -> Callable[[Clip], Floats]:

@@ -14,12 +14,13 @@ import scipy.sparse
 from tqdm import tqdm
 
 from streamkws.acoustic.features import log_mel_of_clip
-from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
+from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, States
 from streamkws.arrays import Bytes, Doubles, Floats, Ints
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import align
+from streamkws.text.language import Language
 from streamkws.training.corpus import Corpus
-from streamkws.training.transcripts import UNKNOWN, Alignment, Transcript, labels_along
+from streamkws.training.transcripts import UNKNOWN, Alignment, Transcript, labels_along, untied_states
 from streamkws.training.tying import tie
 
 START_CLIPS = 1200
@@ -107,13 +108,11 @@ def _flat_start(
 
 
 def align_corpus(
-    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], state_count: int
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], language: Language, state_count: int
 ) -> Alignment:
     """The tied states, and a label for each frame of the corpus."""
-    symbols = {symbol for each in transcripts for word in each.words for way in word for symbol in way}
-    phones = ("", *sorted({symbol.rstrip("012") for symbol in symbols}))
-    shape = (len(phones), STATES_PER_PHONE, STRESSES, len(phones), len(phones))
-    untied = _states(phones, np.arange(np.prod(shape), dtype=np.int32).reshape(shape))
+    untied = untied_states(transcripts, language)
+    phones, shape = untied.phones, untied.tying.shape
     phone, position = np.indices(shape, np.int32)[:2]
     plain = _states(phones, np.where(phone == PAUSE, PAUSE, phone * STATES_PER_PHONE + position - 1))
     few = transcripts[:: 1 + len(transcripts) // START_CLIPS]
@@ -126,12 +125,14 @@ def align_corpus(
     )
     clips = np.split(features, np.cumsum([transcript.clip.frames for transcript in transcripts[:-1]]))
     contexts = _contexts(graphs, clips, plain, means)
-    counts, sums = _totals(features, contexts, untied.tying.size)
-    heard = np.flatnonzero(counts)
-    states = _states(phones, tie(shape, counts[heard], sums[heard], heard, state_count))
+    heard, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
+    counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(heard))
+    states = _states(
+        phones, tie(shape, counts, sums, heard.astype(np.int64), state_count).ravel()[untied.tying]
+    )
     contexts = _contexts(graphs, clips, states, _means(features, _tied(contexts, states), states))
 
     labels = np.full(len(corpus.pcm), UNKNOWN, np.int32)
     labels[rows] = _tied(contexts, states)
-    frames = np.bincount(labels[labels != UNKNOWN], minlength=state_count) + 1
+    frames = np.bincount(labels[labels != UNKNOWN], minlength=max(state_count, len(states.log_prior))) + 1
     return Alignment(labels, np.array(phones), states.tying, np.log(frames / frames.sum()).astype(np.float32))

@@ -1,28 +1,25 @@
 """Build a model folder's lexicon from a checkout of CMUdict."""
 
 import argparse
-import gzip
 import re
 import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from streamkws.text.lexicon import FILE_NAME, HEADER
-from streamkws.text.phones import SYMBOLS
+from streamkws.text.lexicon import ENGLISH, write_lexicon
+from streamkws.text.phones import SYMBOLS, Phones
 
 
 def build(cmudict: Path, folder: Path) -> None:
     """Write the lexicon and CMUdict's licence into `folder`."""
     source = cmudict / "cmudict.dict"
-    entries: dict[str, list[str]] = defaultdict(list)
+    entries: dict[str, list[Phones]] = defaultdict(list)
     for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
         name, *phones = line.partition(" #")[0].split()
         if not phones or not set(phones) <= set(SYMBOLS):
             raise ValueError(f"{source}:{number}: expected a word and ARPAbet phones with stress")
-        entries[re.sub(r"\(\d+\)$", "", name)].append(" ".join(phones))
-    text = "".join("\t".join([word, *dict.fromkeys(entries[word])]) + "\n" for word in sorted(entries))
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / FILE_NAME).write_bytes(gzip.compress(HEADER + text.encode(), mtime=0))
+        entries[re.sub(r"\(\d+\)$", "", name)].append(tuple(phones))
+    write_lexicon(folder, entries, ENGLISH)
     shutil.copyfile(cmudict / "LICENSE", folder / "lexicon.LICENSE")
 
 

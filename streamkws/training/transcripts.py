@@ -3,17 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.states import States
+from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
 from streamkws.arrays import Floats, Ints
+from streamkws.errors import InputError
 from streamkws.search.graph import Graph, build_graph
-from streamkws.text.phones import Phones
-from streamkws.text.words import Words
+from streamkws.text.language import Language
+from streamkws.text.phones import Phones, unstressed
 from streamkws.training.corpus import Clip
 
 UNKNOWN = -1  # the label of a frame without an alignment
@@ -44,16 +46,33 @@ class Transcript:
 _states_of = cache(States.of_word)
 
 
-def transcripts_of(clips: Iterable[Clip], words: Words) -> list[Transcript]:
-    """Clips with no text, or with text that is not all letters, are learned from the teacher alone."""
+def transcripts_of(clips: Iterable[Clip], language: Language) -> list[Transcript]:
+    """Clips with no text, or with text that cannot be pronounced, are learned from the teacher alone."""
+    transcripts = []
+    for clip in clips:
+        with suppress(InputError):
+            if words := language.transcribe(language.words_of(clip.text)):
+                transcripts.append(Transcript(clip, words))
+    return transcripts
 
-    @cache
-    def say(word: str) -> tuple[Phones, ...]:
-        return tuple(sum(said.words, ()) for said in words.say(word, shouted=False))
 
-    texts = ((clip, words_of(clip.text)) for clip in clips)
-    readable = ((clip, text) for clip, text in texts if re.fullmatch("[a-z']+", "".join(text)))
-    return [Transcript(clip, tuple(map(say, text))) for clip, text in readable]
+def untied_states(
+    transcripts: Iterable[Transcript], language: Language, positions: int = STATES_PER_PHONE
+) -> States:
+    """A state for each context: its flat index in the table. Index a tied table with it, to finish that."""
+    symbols = tuple({symbol for each in transcripts for word in each.words for way in word for symbol in way})
+    bare = unstressed(symbols)
+    phones = ("", *sorted(set(bare)))
+    digits = [int(symbol[-1]) for symbol, phone in zip(symbols, bare, strict=True) if symbol != phone]
+    shape = (len(phones), positions, max(STRESSES - 1, *digits, 0) + 1, len(phones), len(phones))
+    phone, position, stress, left, right = np.indices(shape, np.int32, sparse=True)
+    if language.syllabic:
+        # A neighbour in another syllable counts as an edge, so it is all one where words are divided.
+        is_final = np.array(list(map(language.is_vowel, phones)))
+        left = np.where(is_final[phone] & ~is_final[left], left, PAUSE)
+        right = np.where(is_final[phone], PAUSE, right)
+    contexts = np.ravel_multi_index((phone, position, stress, left, right), shape).astype(np.int32)
+    return States(phones, contexts, np.zeros(contexts.size, np.float32))
 
 
 def labels_along(graph: Graph, path: Ints | None, frames: int) -> Ints:

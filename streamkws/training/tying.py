@@ -37,7 +37,9 @@ def tie(shape: tuple[int, ...], counts: Doubles, sums: Doubles, contexts: Longs,
     """
     place = np.array(np.unravel_index(contexts, shape))
     classes = _phone_classes(place[0], counts, sums, shape[0])
-    questions = [(STRESS, np.arange(shape[STRESS]) == stress) for stress in (0, 1)]
+    stresses = range(shape[STRESS])
+    sets = (each for size in range(len(stresses) // 2) for each in itertools.combinations(stresses, size + 1))
+    questions = [(STRESS, np.isin(stresses, each)) for each in sets]
     questions += [(side, members) for side in (LEFT, RIGHT) for members in classes]
     answers = np.array([members[place[axis]] for axis, members in questions])
     order = itertools.count()

@@ -7,19 +7,27 @@ from collections.abc import Iterable
 from streamkws.acoustic.states import States
 from streamkws.search.graph import Word
 from streamkws.search.vocabulary import Vocabulary
+from streamkws.text.language import Language
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import unstressed
-from streamkws.training.transcripts import words_of
 
 WORDS = 20_000
 
 
-def count_words(sentences: Iterable[str], lexicon: Lexicon, states: States) -> dict[str, int]:
-    """The commonest words that the model can say, commonest first. A repeated sentence counts once."""
-    counts = Counter(word for sentence in dict.fromkeys(sentences) for word in words_of(sentence))
-    phones = {word: set(unstressed(sum(lexicon.lookup(word), ()))) for word in counts}
+def count_words(sentences: Iterable[str], language: Language, states: States) -> dict[str, int]:
+    """The commonest words that the model can say, commonest first.
+
+    A repeated sentence counts once. One that ends in a tab and a number counts that many times.
+    """
+    counts: Counter[str] = Counter()
+    for sentence in dict.fromkeys(sentences):
+        text, tab, times = sentence.rpartition("\t")
+        counted = tab and times.isdecimal()
+        for word in language.filler_words_of(text if counted else sentence):
+            counts[word] += int(times) if counted else 1
+    phones = {word: set(unstressed(sum(language.lexicon.lookup(word), ()))) for word in counts}
     usable = (
-        item for item in counts.most_common() if phones[item[0]] and phones[item[0]] <= set(states.phones)
+        item for item in (+counts).most_common() if phones[item[0]] and phones[item[0]] <= set(states.phones)
     )
     return dict(itertools.islice(usable, WORDS))
 

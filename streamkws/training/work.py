@@ -9,8 +9,9 @@ import numpy as np
 from streamkws.acoustic.states import States
 from streamkws.arrays import Bytes
 from streamkws.model import Model, read_arrays
+from streamkws.text.language import Language
+from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
-from streamkws.text.words import Words
 from streamkws.training.channel import Channel
 from streamkws.training.corpus import HELD_OUT, SPEECH, Corpus
 from streamkws.training.labels import Labels
@@ -49,8 +50,12 @@ class Work:
         return Lexicon(self.target)
 
     @cached_property
+    def language(self) -> Language:
+        return language_of(self.lexicon)
+
+    @cached_property
     def transcripts(self) -> list[Transcript]:
-        return transcripts_of(self.corpus.of(SPEECH, HELD_OUT), Words(self.target))
+        return transcripts_of(self.corpus.of(SPEECH, HELD_OUT), self.language)
 
     @cached_property
     def channel(self) -> Channel:
@@ -59,7 +64,7 @@ class Work:
     def word_counts(self) -> dict[str, int]:
         sentences = (self.folder / "text.txt").read_text(encoding="utf-8").splitlines()
         return count_words(
-            sentences + [clip.text for clip in self.corpus.of(SPEECH)], self.lexicon, self.states()
+            sentences + [clip.text for clip in self.corpus.of(SPEECH)], self.language, self.states()
         )
 
     def whisper(self) -> Bytes:

@@ -1,0 +1,49 @@
+"""English: numbers and symbols are read out, and a word that the lexicon lacks is guessed."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from streamkws.text import phones
+from streamkws.text.characters import fold
+from streamkws.text.language import Guesses, Language, check_length
+from streamkws.text.lexicon import Lexicon
+from streamkws.text.phones import Phones
+from streamkws.text.pronunciation import Pronunciation, any_of, in_sequence
+from streamkws.text.readings import read
+from streamkws.text.words import Words
+
+
+class English(Language):
+    def __init__(self, lexicon: Lexicon) -> None:
+        super().__init__(lexicon)
+        self._words = Words(lexicon)
+        self._transcribed: dict[str, tuple[Phones, ...]] = {}
+
+    def words_of(self, text: str) -> list[str]:
+        plain = unicodedata.normalize("NFKD", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+        return re.findall(r"[^\W_]+(?:'[^\W_]+)*", "".join(c for c in plain if not unicodedata.combining(c)))
+
+    def transcribe(self, words: Sequence[str]) -> tuple[tuple[Phones, ...], ...]:
+        for word in words:
+            if word not in self._transcribed:
+                self._transcribed[word] = tuple(sum(said.words, ()) for said in self.say(word, {}))
+        return tuple(self._transcribed[word] for word in words)
+
+    def say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
+        folded = fold(text)
+        check_length(folded)
+
+        def say_word(word: str) -> list[Pronunciation]:
+            said = self._words.say(word, shouted=folded.isupper())
+            if any(pronunciation.source == "guessed" for pronunciation in said):
+                guesses[word] = said
+            return said
+
+        return in_sequence(
+            any_of(in_sequence(map(say_word, reading.split())) for reading in readings)
+            for readings in read(folded)
+        )
+
+    def parse(self, typed: str) -> tuple[Phones, ...]:
+        return phones.parse(typed)

@@ -1,0 +1,107 @@
+"""What reading any language takes. By itself this reads one that has a lexicon and no rules."""
+
+import itertools
+import unicodedata
+from collections.abc import Sequence
+
+from streamkws.errors import InputError
+from streamkws.text import phones
+from streamkws.text.lexicon import Lexicon
+from streamkws.text.phones import Phones
+from streamkws.text.pronunciation import Pronunciation, in_sequence
+
+MAX_CHARACTERS = 200
+LONGEST_UNSPACED_WORD = 12
+_VOWEL_LETTERS = "aeiouAEIOUyæøœɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏ"  # noqa: RUF001
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+
+Guesses = dict[str, list[Pronunciation]]
+
+
+def normalised(text: str) -> str:
+    """In lower case, with one form of each letter and of the apostrophe."""
+    return unicodedata.normalize("NFKC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
+def check_length(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"longer than {MAX_CHARACTERS} characters; shorten it to a few words")
+
+
+class Language:
+    syllabic = False  # whether a phone's states depend on its own syllable alone
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+
+    def words_of(self, text: str) -> list[str]:
+        """A transcript's words, spelt as the lexicon would."""
+        words = []
+        for chunk in normalised(text).split():
+            inner = chunk.strip("".join(c for c in chunk if unicodedata.category(c).startswith("P")))
+            if listed := next(filter(self.lexicon.lookup, (chunk, inner)), None):
+                words.append(listed)
+                continue
+            for is_word, letters in itertools.groupby(inner, _is_in_word):
+                if is_word and (word := "".join(letters).strip("'")):
+                    unspaced = unicodedata.name(word[0], "").startswith(_UNSPACED_SCRIPTS)
+                    words += self.segmented(word, LONGEST_UNSPACED_WORD) if unspaced else [word]
+        return words
+
+    def units_of(self, text: str) -> list[str]:
+        """The pieces between which a keyword may begin and end."""
+        return self.words_of(text)
+
+    def filler_words_of(self, text: str) -> list[str]:
+        return self.words_of(text)
+
+    def transcribe(self, words: Sequence[str]) -> tuple[tuple[Phones, ...], ...]:
+        """The pronunciations of each of a text's words or units, or an InputError."""
+        self.check_listed(words)
+        return tuple(map(self.lexicon.lookup, words))
+
+    def say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
+        """A keyword's pronunciations, the usual one first. Whatever was guessed is noted in `guesses`."""
+        check_length(text)
+        return in_sequence(
+            [Pronunciation((way,), "dictionary") for way in ways]
+            for ways in self.transcribe(self.words_of(text))
+        )
+
+    def parse(self, typed: str) -> tuple[Phones, ...]:
+        """The words of a keyword's `phones`."""
+        words = phones.split(typed, example=" ".join(next(iter(self.lexicon))[1][0]))
+        symbols = self.lexicon.symbols
+        if unknown := dict.fromkeys(phone for word in words for phone in word if phone not in symbols):
+            raise InputError(
+                f"unknown phone {', '.join(map(repr, unknown))}; put spaces between phones,"
+                f" and use {' '.join(sorted(symbols))}"
+            )
+        return words
+
+    def is_vowel(self, phone: str) -> bool:
+        """For a phone without its digit. In Mandarin the finals count as vowels."""
+        return bool(phone) and unicodedata.normalize("NFD", phone)[0] in _VOWEL_LETTERS
+
+    def check_listed(self, words: Sequence[str]) -> None:
+        if missing := [f'"{word}"' for word in dict.fromkeys(words) if not self.lexicon.lookup(word)]:
+            raise InputError(f"the lexicon lacks {', '.join(missing)}")
+
+    def segmented(self, text: str, longest: int) -> list[str]:
+        """Text without spaces as the fewest listed words. Of equals, that with the fewest lone characters."""
+        best = [(0.0, 0)]
+        for stop in range(1, len(text) + 1):
+            starts = range(max(stop - longest, 0), stop - 1)
+            options = [(best[at][0] + 1, at) for at in starts if self.lexicon.lookup(text[at:stop])]
+            alone = 1.25 if self.lexicon.lookup(text[stop - 1]) else 100
+            best.append(min([*options, (best[-1][0] + alone, stop - 1)]))
+        words, stop = [], len(text)
+        while stop:
+            words.append(text[best[stop][1] : stop])
+            stop = best[stop][1]
+        return words[::-1]
+
+
+def _is_in_word(character: str) -> bool:
+    """Symbols count, since they are spoken: better an unknown word than one that is silently dropped."""
+    return character in "'%&@#" or unicodedata.category(character)[0] in "LMNS"
