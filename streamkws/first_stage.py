@@ -1,6 +1,5 @@
-"""The first stage: the embedded network and token passing find candidates, which are then examined."""
+"""The first stage: the acoustic model and token passing find candidates, which are then examined."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkws.acoustic.features import BANDS
-from streamkws.acoustic.network import logits_of
-from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE
-from streamkws.acoustic.stream import AcousticStream, embed
+from streamkws.acoustic.states import PAUSE
+from streamkws.acoustic.stream import AcousticStream, embed, score
 from streamkws.arrays import Doubles, Floats
 from streamkws.confidence.calibration import is_narrowband
 from streamkws.confidence.evidence import Evidence, Examiner, Target
@@ -20,15 +18,12 @@ from streamkws.search.decoder import Decoder, Hypothesis, Search
 from streamkws.search.graph import Word, build_graph
 from streamkws.text.pronounce import Pronunciation
 
-FILLER_COST = 1.5
-FLOOR_PER_PHONE, LOWEST_FLOOR = -5.5, -45.0
-LOWEST_AVERAGE = -6.5
-HOLD_FRAMES = 6
-LONGEST_STATE_FRAMES = 30  # so a phone may last 1.2 s, and a pause between words 0.6 s
-LEAD_FRAMES = 16  # before a candidate, in the windows that examine it
-HEARD_LEAD_FRAMES = 36  # before a candidate, for the verifier: Whisper gains by context
-SLOWEST_FRAMES_PER_PHONE, SLOWEST_EXTRA_FRAMES = 15, 60
-_TYPICAL_STATE_FRAMES = 2
+HOLD_S = 0.12
+LONGEST_STATE_S = 0.6  # and so the longest pause between words
+LEAD_S = 0.32  # before a candidate, in the windows that examine it
+HEARD_LEAD_S = 0.72  # before a candidate, for the verifier: Whisper gains by context
+SLOWEST_PHONE_S, SLOWEST_EXTRA_S = 0.3, 1.2
+_TYPICAL_PHONE_S = 0.08
 
 
 class Excerpt(NamedTuple):
@@ -38,13 +33,14 @@ class Excerpt(NamedTuple):
     first: int  # the frame at which `logits` begin
     logits: Floats
     heard: int  # the frame at which `spectra` begin
-    spectra: Floats  # up to the newest that the network had needed; a view, soon overwritten
+    spectra: Floats  # up to the newest that the model had needed; a view, soon overwritten
 
     @classmethod
     def of(cls, acoustic: AcousticStream, span: Span, now: int) -> "Excerpt":
         """They end by the search's clock, `now`, not by how much audio happens to be here."""
         first, heard = (
-            max(span.start - lead, acoustic.embeddings.first) for lead in (LEAD_FRAMES, HEARD_LEAD_FRAMES)
+            max(span.start - acoustic.frames(lead_s), acoustic.embeddings.first)
+            for lead_s in (LEAD_S, HEARD_LEAD_S)
         )
         spectra = acoustic.spectra.between(heard, now + acoustic.delay_frames).reshape(-1, BANDS)
         return cls(span, first, acoustic.logits(first, now), heard, spectra)
@@ -68,20 +64,20 @@ class FirstStage:
             list(dict.fromkeys(tuple(map(model.states.of_word, way.words)) for way in each))
             for each in keywords
         ]
-        lengths = [[sum(map(len, way)) // STATES_PER_PHONE for way in each] for each in ways]
+        lengths = [[sum(map(len, way)) // model.states.per_phone for way in each] for each in ways]
         shortest = [min(each) for each in lengths]
         self.targets, self._traits = zip(*map(self._study, ways, shortest), strict=True)
         self.phrases = [
             (number, [[word] for word in way]) for number, each in enumerate(ways) for way in each
         ]
-        floor = np.maximum(FLOOR_PER_PHONE * np.array(shortest, np.float32), LOWEST_FLOOR)
-        self.search = Search.over(
-            build_graph(self.phrases), floor, FILLER_COST, LONGEST_STATE_FRAMES, HOLD_FRAMES
-        )
+        scoring, hold = model.scoring, model.frames(HOLD_S)
+        floor = np.maximum(scoring.floor_per_phone * np.array(shortest, np.float32), scoring.lowest_floor)
+        graph = build_graph(self.phrases, model.states.per_phone)
+        self.search = Search.over(graph, floor, scoring.filler_cost, model.frames(LONGEST_STATE_S), hold)
         self.longest_frames = [
-            SLOWEST_FRAMES_PER_PHONE * max(each) + SLOWEST_EXTRA_FRAMES for each in lengths
+            model.frames(SLOWEST_PHONE_S * max(each) + SLOWEST_EXTRA_S) for each in lengths
         ]
-        self.kept_frames = HEARD_LEAD_FRAMES + max(self.longest_frames) + HOLD_FRAMES
+        self.kept_frames = model.frames(HEARD_LEAD_S) + max(self.longest_frames) + hold
 
     def traits(self, keyword: int, narrowband: bool) -> Doubles:
         """What foretells a keyword's false alarms."""
@@ -96,12 +92,11 @@ class FirstStage:
 
     def _study(self, ways: Sequence[tuple[Word, ...]], phones: int) -> tuple[Target, tuple[float, ...]]:
         """A keyword's traits are its length, and how well sound-alikes explain a typical utterance of it."""
-        graph = build_graph((0, [[word] for word in way]) for way in ways)
+        per_phone = self.model.states.per_phone
+        graph = build_graph(((0, [[word] for word in way]) for way in ways), per_phone)
         target = Target(graph, self.model.vocabulary.last_nodes(way[0] for way in ways if len(way) == 1))
-        states = np.repeat(
-            [PAUSE, *(state for word in ways[0] for state in word), PAUSE], _TYPICAL_STATE_FRAMES
-        )
-        edge = _TYPICAL_STATE_FRAMES
+        edge = self.model.frames(_TYPICAL_PHONE_S / per_phone)
+        states = np.repeat([PAUSE, *(state for word in ways[0] for state in word), PAUSE], edge)
         typical = self.examiner.examine(target, self.model.typical_logits[states], edge, len(states) - edge)
         commonness = self.model.states.log_prior[states[edge:-edge]].mean() + 7
         return target._replace(typical_log_odds=typical.log_odds), (
@@ -124,8 +119,9 @@ def hear(stage: FirstStage, streams: Sequence[AcousticStream], pieces: Sequence[
     parts = embed(streams, pieces)
     if not any(map(len, parts)):
         return parts
-    scores = stage.examiner.scorer.scores(logits_of(stage.model.network, np.concatenate(parts)))
-    return [scores[a:b] for a, b in itertools.pairwise([0, *itertools.accumulate(map(len, parts))])]
+    logits, rows = score(streams, parts)
+    scores = stage.examiner.scorer.scores(logits)
+    return [scores[own] for own in rows]
 
 
 class Scanner:
@@ -136,7 +132,7 @@ class Scanner:
         self._stage, self.acoustic = stage, acoustic
         acoustic.keep(stage.kept_frames)
         oldest, now = self.acoustic.embeddings.first, self.acoustic.embeddings.stop
-        self.decoder = Decoder(stage.search, oldest + HEARD_LEAD_FRAMES if oldest else 0)
+        self.decoder = Decoder(stage.search, oldest + acoustic.frames(HEARD_LEAD_S) if oldest else 0)
         scores = stage.examiner.scorer.scores(self.acoustic.logits(self.decoder.frame, now))
         while self.decoder.frame < now:
             self.decoder.advance(scores[self.decoder.frame - now :])
@@ -151,7 +147,9 @@ class Scanner:
         """A quick test of the phones' average, equation 2 of the AUC paper. Short words match more easily."""
         logits = self.acoustic.logits(hypothesis.start, hypothesis.stop)
         phones = self._stage.examiner.along(self._stage.search.graph, hypothesis.nodes, logits).state_scores
-        return bool(phones.sum() >= len(phones) * max(-1 - 0.75 * len(phones), LOWEST_AVERAGE))
+        scoring = self._stage.model.scoring
+        lowest = max(-1 - scoring.doubt_per_phone * len(phones), scoring.lowest_average)
+        return bool(phones.sum() >= len(phones) * lowest)
 
     def _examined(self, hypotheses: list[Hypothesis]) -> Iterator[Candidate]:
         for hypothesis in hypotheses:

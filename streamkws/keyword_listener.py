@@ -3,16 +3,16 @@
 from streamkws.acoustic.stream import AcousticStream
 from streamkws.arrays import Floats
 from streamkws.detection import Detection
-from streamkws.first_stage import HOLD_FRAMES, Candidate, Scanner
+from streamkws.first_stage import HOLD_S, Candidate, Scanner
 from streamkws.judge import Judge, Panel
 from streamkws.report import Timeline, detection_of
-from streamkws.search.arbiter import Arbiter, Claim
+from streamkws.search.arbiter import SLACK_S, Arbiter, Claim
 
 NEAR_MISS_FA_PER_HOUR = 20.0
 
 
 class KeywordListener:
-    settling_frames = 2 * HOLD_FRAMES
+    settling_s = 2 * HOLD_S
 
     def __init__(self, panel: Panel, acoustic: AcousticStream, timeline: Timeline) -> None:
         self._acoustic, self._timeline = acoustic, timeline
@@ -46,7 +46,7 @@ class KeywordListener:
     def _begin(self, panel: Panel) -> None:
         self._panel, self._judge = panel, Judge(panel)
         self._scanner = Scanner(panel.first_stage, self._acoustic)
-        self._arbiter: Arbiter = Arbiter(panel.longer, self._scanner.decoder)
+        self._arbiter: Arbiter = Arbiter(panel.longer, self._scanner.decoder, self._acoustic.frames(SLACK_S))
 
     def _consider(self, candidate: Candidate) -> list[Detection]:
         """Hands an accepted candidate to the arbiter; returns a near miss, if those are wanted."""

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 import numpy as np
 
+from streamkws.acoustic.mixtures import Mixtures
 from streamkws.acoustic.network import Network
 from streamkws.acoustic.states import States
+from streamkws.acoustic.stream import Acoustics, frames_in
 from streamkws.arrays import Floats
 from streamkws.confidence.calibration import Calibration
 from streamkws.confidence.evidence import Scoring
@@ -21,6 +23,7 @@ from streamkws.search.vocabulary import Vocabulary
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
+KINDS: dict[str, type[Acoustics]] = {"network": Network, "gaussian": Mixtures}  # each in its NAME.npz
 HEAD_FILE, TUNING_FILE = "verifier-head.npz", "verifier-tuning.npz"
 CONFIDENCE_FILE, VERIFIER_CONFIDENCE_FILE = "confidence.npz", "verifier-confidence.npz"
 COMMANDS_FILE, VERIFIER_COMMANDS_FILE = "commands.npz", "verifier-commands.npz"
@@ -40,9 +43,21 @@ class Model:
     folder: Path
     scoring: Scoring
     states: States
-    network: Network
+    acoustics: Acoustics
     vocabulary: Vocabulary
-    typical_logits: Floats  # (states, states): the network's mean output in each state
+    typical_logits: Floats  # (states, states): the mean logits in each state
+
+    @property
+    def kind(self) -> str:
+        return next(name for name, kind in KINDS.items() if isinstance(self.acoustics, kind))
+
+    @property
+    def has_verifier(self) -> bool:
+        """The verifier's head shares a network's states and frames."""
+        return isinstance(self.acoustics, Network)
+
+    def frames(self, seconds: float) -> int:
+        return frames_in(seconds, self.acoustics)
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
@@ -51,6 +66,8 @@ class Model:
             card = json.loads(path.read_text(encoding="utf-8"))
             if card["format"] != FORMAT:
                 raise InputError(f"{path}: format {card['format']} is not known; upgrade streamkws")
+            if (kind := card.get("kind", "network")) not in KINDS:
+                raise InputError(f'{path}: the kind "{kind}" is not known; upgrade streamkws')
             scoring, phones = Scoring(**card["scoring"]), tuple(card["phones"])
         except InputError:
             raise
@@ -63,19 +80,24 @@ class Model:
             folder,
             scoring,
             States(phones, arrays.tying, arrays.log_prior),
-            read_arrays(folder / "network.npz", Network),
+            read_arrays(folder / f"{kind}.npz", KINDS[kind]),
             read_arrays(folder / "vocabulary.npz", Vocabulary),
             arrays.typical_logits.astype(np.float32),
         )
 
     def save(self) -> None:
-        card = {"format": FORMAT, "phones": self.states.phones, "scoring": asdict(self.scoring)}
+        card = {
+            "format": FORMAT,
+            "kind": self.kind,
+            "phones": self.states.phones,
+            "scoring": asdict(self.scoring),
+        }
         (self.folder / "model.json").write_text(json.dumps(card, indent=1) + "\n", encoding="utf-8")
         typical = (np.rint(self.typical_logits * 8) / 8).astype(np.float16)  # coarse, so that it compresses
         write_arrays(
             self.folder / "states.npz", _StateArrays(self.states.tying, self.states.log_prior, typical)
         )
-        write_arrays(self.folder / "network.npz", self.network)
+        write_arrays(self.folder / f"{self.kind}.npz", self.acoustics)
         write_arrays(self.folder / "vocabulary.npz", self.vocabulary)
 
 

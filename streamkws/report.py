@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamkws.acoustic.features import FRAME_S, RATE
+from streamkws.acoustic.features import RATE
 from streamkws.arrays import Doubles
 from streamkws.confidence.calibration import confidence_of
 from streamkws.detection import Detection, Phone
@@ -16,10 +16,11 @@ class Timeline:
     """Where a run of unbroken audio lies on its stream's clock."""
 
     origin_s: float
+    frame_s: float
     heard: int = 0  # samples at the model's rate, without the silence that is added to settle the run
 
     def seconds(self, frames: np.typing.ArrayLike) -> Doubles:
-        return np.asarray(self.origin_s + np.minimum(np.asarray(frames) * FRAME_S, self.heard / RATE))
+        return np.asarray(self.origin_s + np.minimum(np.asarray(frames) * self.frame_s, self.heard / RATE))
 
 
 def detection_of(panel: Panel, timeline: Timeline, keyword: int, verdict: Verdict) -> Detection:

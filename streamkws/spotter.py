@@ -73,7 +73,7 @@ class Spotter:
         limit = MOST_COMMAND_PHONES if commands else MOST_PHONES
         if (phones := sum(len(way) for ways in sounds for way in ways)) > limit:
             raise InputError(f"the keywords' pronunciations have {phones} phones; the limit is {limit}")
-        first_stage, second_stage = FirstStage(loaded, said), _second_stage(folder, verifier)
+        first_stage, second_stage = FirstStage(loaded, said), _second_stage(loaded, verifier)
         of_commands = folder / (VERIFIER_COMMANDS_FILE if second_stage else COMMANDS_FILE)
         self._panel = Panel(
             phrases=[keyword.phrase for keyword in self.keywords],
@@ -136,8 +136,11 @@ def _budget(keyword: Keyword, default: float) -> float:
     return budget
 
 
-def _second_stage(folder: Path, mode: VerifierMode) -> tuple[Verifier, Confidence] | None:
-    if mode == "off":
+def _second_stage(model: Model, mode: VerifierMode) -> tuple[Verifier, Confidence] | None:
+    folder = model.folder
+    if mode == "on" and not model.has_verifier:
+        raise InputError(f'{folder}: a Gaussian model has no verifier; set the verifier to "auto" or "off"')
+    if mode == "off" or not model.has_verifier:
         return None
     try:
         confidence = read_arrays(folder / VERIFIER_CONFIDENCE_FILE, Confidence)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import soxr
 
-from streamkws.acoustic.features import FRAME, RATE
+from streamkws.acoustic.features import RATE
 from streamkws.acoustic.network import BATCH
 from streamkws.acoustic.stream import LONGEST_PIECE, STEP, AcousticStream, in_pieces
 from streamkws.arrays import Floats
@@ -74,13 +74,13 @@ class Stream:
 
 
 def feed_together(blocks: Mapping[Stream, np.typing.ArrayLike]) -> dict[Stream, list[Detection]]:
-    """Gives what feeding each stream its block would, in less time: the streams share the network's work."""
+    """Gives what feeding each stream its block would, in less time: the streams share the model's work."""
     checked = {stream: _checked(samples) for stream, samples in blocks.items()}
     found: dict[Stream, list[Detection]] = {stream: [] for stream in blocks}
     by_model: dict[int, list[tuple[Stream, _Run, Iterator[Floats]]]] = {}
     for stream, block in checked.items():
         run = stream._take(block)
-        by_model.setdefault(id(run.acoustic.network), []).append((stream, run, run.pieces(block)))
+        by_model.setdefault(id(run.acoustic.acoustics), []).append((stream, run, run.pieces(block)))
     for feeding in by_model.values():
         for at in range(0, len(feeding), BATCH):
             batch = feeding[at : at + BATCH]
@@ -110,10 +110,11 @@ class _Run:
     """Unbroken audio."""
 
     def __init__(self, panel: Panel, sample_rate: int, origin_s: float) -> None:
-        self._timeline = Timeline(origin_s)
+        acoustics = panel.first_stage.model.acoustics
+        self._timeline = Timeline(origin_s, acoustics.frame / RATE)
         self._resampler = None if sample_rate == RATE else soxr.ResampleStream(sample_rate, RATE, 1)
         self._piece = int(LONGEST_PIECE * sample_rate / RATE)
-        self.acoustic = AcousticStream(panel.first_stage.model.network)
+        self.acoustic = AcousticStream(acoustics)
         kind = CommandListener if panel.commands else KeywordListener
         self.listener: CommandListener | KeywordListener = kind(panel, self.acoustic, self._timeline)
 
@@ -124,9 +125,8 @@ class _Run:
             yield from self._resampled(_sane(np.array(block[at : at + self._piece], np.float32), scale))
 
     def finish(self, stage: FirstStage) -> list[Detection]:
-        silence = np.zeros(
-            (self.acoustic.delay_frames + self.listener.settling_frames) * FRAME + STEP, np.float32
-        )
+        frames = self.acoustic.delay_frames + self.acoustic.frames(self.listener.settling_s)
+        silence = np.zeros(frames * self.acoustic.acoustics.frame + STEP, np.float32)
         found = []
         for piece in (*self._resampled(np.empty(0, np.float32), last=True), *in_pieces(silence)):
             found += self.listener.decode(*hear(stage, [self.acoustic], [piece]))

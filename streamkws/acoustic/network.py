@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkws.acoustic.features import FRAME, HOP, SPECTRA_PER_STEP
 from streamkws.acoustic.tile import TILE, multiply_tile
 from streamkws.arrays import Bytes, Floats, Ints, Longs
 from streamkws.jit import kernel, summing_kernel
@@ -40,6 +41,25 @@ class Network(NamedTuple):
     bottleneck: Dense
     output: Dense
 
+    @property
+    def frame(self) -> int:
+        return FRAME
+
+    @property
+    def width(self) -> int:
+        return int(2 * self.output.weight.shape[2])
+
+    def memory(self) -> "NetworkStream":
+        return NetworkStream(self)
+
+    def embed(
+        self, memories: Sequence["NetworkStream"], inputs: Floats, steps: Sequence[int]
+    ) -> list[Floats]:
+        return advance(self, memories, inputs, steps)
+
+    def logits(self, embeddings: Floats) -> Floats:
+        return logits_of(self, embeddings)
+
 
 class NetworkStream:
     """One stream's memory of recent steps."""
@@ -51,6 +71,7 @@ class NetworkStream:
         self.memory = np.zeros(gates + (ahead + 1).sum() * (width + hidden), np.float32)
         self.steps = 0
         self.delay_steps = int(ahead.sum())
+        self.delay_frames = self.delay_steps * SPECTRA_PER_STEP * HOP // FRAME
 
 
 def advance(
@@ -67,7 +88,7 @@ def advance(
     parts, first = [], 0
     for stream, count in zip(streams, steps, strict=True):
         early = max(stream.delay_steps - stream.steps, 0)
-        parts.append(narrow[first + early : first + count].reshape(-1, 2 * network.output.weight.shape[2]))
+        parts.append(narrow[first + early : first + count].reshape(-1, network.width))
         first += count
         stream.steps += count
     return parts

@@ -1,4 +1,4 @@
-"""From a network's logits to the scores that the searches add up, and to posteriors."""
+"""From an acoustic model's logits to the scores that the searches add up, and to posteriors."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Scorer:
         """Log likelihoods (frames, states), relative to each frame's best.
 
         A state scores at worst `back_off` below its phone's best, since an unusual word may put a phone
-        in a context that the network has never heard.
+        in a context that the model has never heard.
         """
         return _scores(logits, self._offset, self._phone_start, self._back_off)
 

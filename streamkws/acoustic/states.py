@@ -1,7 +1,8 @@
-"""The hidden Markov states that the networks score.
+"""The hidden Markov states that the acoustic models score.
 
-A phone has two states. Each is tied by its stress and by its neighbours within the word; a word's edge
-counts as a neighbour, so states know where words begin and end, yet never depend on the next word.
+A phone has two states for a network, and three for Gaussian mixtures. Each is tied by its stress and by its
+neighbours within the word; a word's edge counts as a neighbour, so states know where words begin and end,
+yet never depend on the next word.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ import numpy as np
 from streamkws.arrays import Floats, Ints
 
 PAUSE = 0  # the state and the phone of everything that is not speech; as a neighbour, the word's edge
-STATES_PER_PHONE = 2
+STATES_PER_PHONE = 2  # for a network
 STRESSES = 3
 
 
@@ -22,6 +23,10 @@ class States:
     phones: tuple[str, ...]  # without stress; phones[PAUSE] is empty
     tying: Ints  # (phone, position, stress, left phone, right phone) -> state
     log_prior: Floats  # (states,)
+
+    @property
+    def per_phone(self) -> int:
+        return int(self.tying.shape[1])
 
     @cached_property
     def phone_of(self) -> Ints:

@@ -1,4 +1,4 @@
-"""Finds the edges of utterances. The network tells speech from noise better than loudness does."""
+"""Finds the edges of utterances. The acoustic model tells speech from noise better than loudness does."""
 
 from collections.abc import Iterator
 
@@ -6,35 +6,38 @@ from streamkws.acoustic.states import PAUSE
 from streamkws.acoustic.stream import AcousticStream
 from streamkws.arrays import Floats
 from streamkws.first_stage import Excerpt, FirstStage
+from streamkws.model import Model
 from streamkws.search.arbiter import Span
 
-SHORTEST_FRAMES = 3  # of speech; less is a click
-CLOSING_FRAMES = 24  # of pause, which end an utterance
-TAIL_FRAMES = 12  # of that pause, which are examined too, since a weak last phone may have passed for pause
+SHORTEST_S = 0.06  # of speech; less is a click
+CLOSING_S = 0.48  # of pause, which end an utterance
+TAIL_S = 0.24  # of that pause, which are examined too, since a weak last phone may have passed for pause
 
 
 def kept_frames(stage: FirstStage) -> int:
-    return stage.kept_frames + CLOSING_FRAMES
+    return stage.kept_frames + stage.model.frames(CLOSING_S)
 
 
 def excerpt_of(stage: FirstStage, acoustic: AcousticStream, utterance: Span) -> Excerpt:
     """Of speech that is too long for any command, only the end is examined."""
     start = max(utterance.start, utterance.stop - max(stage.longest_frames))
-    return Excerpt.of(acoustic, Span(start, utterance.stop), utterance.stop + TAIL_FRAMES)
+    return Excerpt.of(acoustic, Span(start, utterance.stop), utterance.stop + acoustic.frames(TAIL_S))
 
 
 class Endpointer:
-    def __init__(self) -> None:
+    def __init__(self, model: Model) -> None:
+        self._shortest, self._closing = model.frames(SHORTEST_S), model.frames(CLOSING_S)
+        self._margin = model.scoring.pause_margin
         self.frame = self._start = self._stop = self._spoken = 0
 
     def advance(self, scores: Floats) -> Iterator[Span]:
         """Consumes `scores` (frames, states), and yields each utterance as soon as it has ended."""
-        for is_speech in (scores[:, PAUSE] < 0).tolist():
+        for is_speech in (scores[:, PAUSE] < -self._margin).tolist():
             self.frame += 1
             if is_speech:
                 self._start = self._start if self._spoken else self.frame - 1
                 self._stop, self._spoken = self.frame, self._spoken + 1
-            elif self._spoken and self.frame - self._stop == CLOSING_FRAMES:
+            elif self._spoken and self.frame - self._stop == self._closing:
                 spoken, self._spoken = self._spoken, 0
-                if spoken >= SHORTEST_FRAMES:
+                if spoken >= self._shortest:
                     yield Span(self._start, self._stop)

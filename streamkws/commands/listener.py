@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from streamkws.acoustic.stream import AcousticStream
 from streamkws.arrays import Floats
-from streamkws.commands.endpoints import CLOSING_FRAMES, Endpointer, excerpt_of, kept_frames
+from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, kept_frames
 from streamkws.confidence.calibration import is_narrowband
 from streamkws.detection import Alternative, Detection
 from streamkws.judge import Panel, Verdict
@@ -14,10 +14,11 @@ from streamkws.verifier.stage import SecondHearing
 
 
 class CommandListener:
-    settling_frames = 2 * CLOSING_FRAMES
+    settling_s = 2 * CLOSING_S
 
     def __init__(self, panel: Panel, acoustic: AcousticStream, timeline: Timeline) -> None:
-        self._acoustic, self._timeline, self._endpointer = acoustic, timeline, Endpointer()
+        self._acoustic, self._timeline = acoustic, timeline
+        self._endpointer = Endpointer(panel.first_stage.model)
         self.switch(panel)
 
     def decode(self, scores: Floats) -> list[Detection]:

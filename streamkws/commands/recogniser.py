@@ -26,7 +26,7 @@ class Recognition(NamedTuple):
 class Recogniser:
     def __init__(self, stage: FirstStage) -> None:
         self._stage = stage
-        self._graph = build_graph(stage.phrases, pause_at_ends=True)
+        self._graph = build_graph(stage.phrases, stage.model.states.per_phone, pause_at_ends=True)
         self._exits = np.flatnonzero(self._graph.is_last)
         self._first_exits = np.searchsorted(self._graph.label[self._exits], range(len(stage.targets)))
         kinds = np.array([phone in VOWELS for phone in stage.model.states.phones], int)

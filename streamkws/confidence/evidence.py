@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkws.acoustic.scores import Scorer
-from streamkws.acoustic.states import PAUSE, States
+from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, States
 from streamkws.arrays import Floats, Ints
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import best_paths, trace_back
@@ -17,7 +17,7 @@ _NO_NODES = np.empty(0, np.int32)
 
 @dataclass(frozen=True)
 class Scoring:
-    """How one network's logits are weighed."""
+    """How one model's logits are weighed."""
 
     prior_weight: float = 0.6
     back_off: float = 6.0
@@ -25,6 +25,12 @@ class Scoring:
     lead_in_cost: float = 0.5  # a frame, for the part of a word with which a window opens
     beam: float = 10.0  # wider is slower, and finds rivals that start badly
     most_tokens: int = 200
+    filler_cost: float = 1.5  # a frame, for the first stage's free loop
+    floor_per_phone: float = -5.5  # under which a keyword's token dies
+    lowest_floor: float = -45.0
+    doubt_per_phone: float = 0.75  # how much lower a hypothesis's plain average may be for each phone
+    lowest_average: float = -6.5
+    pause_margin: float = 0.0  # by which speech must beat the pause, in command mode
 
 
 class Target(NamedTuple):
@@ -44,6 +50,7 @@ class Evidence(NamedTuple):
     best_scores: Floats  # the same for each frame's best state: how clear the sound is
     log_odds: float = 0.0  # the best path through the keyword, against the best through other words
     surplus: float = 0.0  # those odds, less a typical utterance's
+    fewest_frames: int = STATES_PER_PHONE  # that a phone can last
 
     def with_odds(self, log_odds: float, target: Target) -> "Evidence":
         return self._replace(log_odds=log_odds, surplus=log_odds - target.typical_log_odds)
@@ -53,6 +60,7 @@ class Examiner:
     def __init__(self, states: States, vocabulary: Vocabulary, scoring: Scoring) -> None:
         self.scorer = Scorer(states, scoring.prior_weight, scoring.back_off)
         self._phone_of, self._vocabulary, self._scoring = states.phone_of, vocabulary, scoring
+        self._per_phone = states.per_phone
 
     def examine(self, target: Target, logits: Floats, start: int, stop: int) -> Evidence:
         """Aligns the keyword anew, between real words, so that it covers the middle of `start:stop`."""
@@ -90,4 +98,5 @@ class Examiner:
         starts = start + firsts[spoken]
         phones = self._phone_of[states[firsts[spoken]]]
         in_context, anywhere, best = means[:, spoken]
-        return Evidence(phones, starts, starts + lengths[spoken], in_context, anywhere, best)
+        stops = starts + lengths[spoken]
+        return Evidence(phones, starts, stops, in_context, anywhere, best, fewest_frames=self._per_phone)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.states import STATES_PER_PHONE
 from streamkws.arrays import Doubles
 from streamkws.confidence.evidence import Evidence
 
@@ -26,7 +25,7 @@ def word_features(evidence: Evidence, context: Doubles) -> Doubles:
     in_context, anywhere = evidence.state_scores.tolist(), evidence.phone_scores.tolist()
     frames = (evidence.stops - evidence.starts).tolist()
     count, total = len(frames), sum(frames)
-    pace = math.log(total / count / 4)
+    pace = math.log(total / count / 4)  # another length of frame only shifts it, which the weights absorb
     return np.array(
         [
             evidence.log_odds,
@@ -43,7 +42,7 @@ def word_features(evidence: Evidence, context: Doubles) -> Doubles:
             float(evidence.best_scores.mean()),
             pace,
             pace**2,
-            frames.count(STATES_PER_PHONE) / count,
+            frames.count(evidence.fewest_frames) / count,
             math.log(max(frames)),
             *context,
         ]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from streamkws.detection import Detection
 from streamkws.search.decoder import Decoder
 
-SLACK_FRAMES = 5  # by which two keywords may disagree on where a shared beginning lies
+SLACK_S = 0.1  # by which two keywords may disagree on where a shared beginning lies
 TWINS_SHARE = 0.7  # of each other's audio, unless they begin together
 TWINS_MARGIN = 4.0  # in token score
 
@@ -61,8 +61,8 @@ class Claim:
 
 
 class Arbiter:
-    def __init__(self, longer: Sequence[list[int]], decoder: Decoder) -> None:
-        self._longer, self._decoder = longer, decoder
+    def __init__(self, longer: Sequence[list[int]], decoder: Decoder, slack_frames: int) -> None:
+        self._longer, self._decoder, self._slack = longer, decoder, slack_frames
         self._latest: dict[int, Claim] = {}
         self.waiting: list[Claim] = []
 
@@ -97,14 +97,14 @@ class Arbiter:
         if claim.keyword in self._longer[other.keyword]:
             return False
         shared = min(other.span.share_of(claim.span), claim.span.share_of(other.span))
-        begin_together = abs(other.span.start - claim.span.start) <= SLACK_FRAMES
+        begin_together = abs(other.span.start - claim.span.start) <= self._slack
         return (begin_together or shared > TWINS_SHARE) and other.log_odds > claim.log_odds
 
     def _is_contested(self, claim: Claim) -> bool:
         start, longer = claim.span.start, self._longer[claim.keyword]
-        if longer and self._decoder.under_way(0, start + SLACK_FRAMES).intersection(longer):
+        if longer and self._decoder.under_way(0, start + self._slack).intersection(longer):
             return True
         twins = self._decoder.under_way(
-            start - SLACK_FRAMES, start + SLACK_FRAMES, claim.token_score - TWINS_MARGIN
+            start - self._slack, start + self._slack, claim.token_score - TWINS_MARGIN
         )
         return any(not self.is_taken(twin, claim.span) for twin in twins)

@@ -26,7 +26,9 @@ class Graph(NamedTuple):
     label: Ints
 
 
-def build_graph(phrases: Iterable[tuple[int, Phrase]], *, pause_at_ends: bool = False) -> Graph:
+def build_graph(
+    phrases: Iterable[tuple[int, Phrase]], per_phone: int = STATES_PER_PHONE, *, pause_at_ends: bool = False
+) -> Graph:
     """Labelled phrases side by side. A pause may come between any two words."""
     nodes: list[tuple[int, list[int], bool, int, int]] = []
     last: list[int] = []
@@ -34,7 +36,7 @@ def build_graph(phrases: Iterable[tuple[int, Phrase]], *, pause_at_ends: bool = 
 
     def add(word: Word, sources: list[int], label: int, index: int = NO_WORD) -> int:
         for position, state in enumerate(word):
-            nodes.append((state, sources, position % STATES_PER_PHONE == 0, index, label))
+            nodes.append((state, sources, position % per_phone == 0, index, label))
             sources = [len(nodes) - 1]
         return sources[0]
 

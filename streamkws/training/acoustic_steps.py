@@ -102,7 +102,7 @@ def distil(work: Work) -> None:
     network = _untrained(work, networks.EMBEDDED)
     schedule = Schedule(work.effort.embedded_steps, workers=work.effort.workers - 1)
     if work.start:
-        network.resume(Model.load(work.start).network)
+        network.resume(read_arrays(work.start / "network.npz", Network))
         schedule = replace(schedule, rate=FURTHER_RATE, decay_share=FURTHER_DECAY_SHARE)
     batches = networks.embedded_batches(Examples(work.corpus, work.labels(), work.channel))
     fit(network, batches, schedule, work.folder / "embedded.pt")

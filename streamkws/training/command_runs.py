@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkws.acoustic.features import FRAME_S
 from streamkws.acoustic.stream import AcousticStream, in_pieces
 from streamkws.arrays import Doubles, Floats, Longs
-from streamkws.commands.endpoints import CLOSING_FRAMES, Endpointer, excerpt_of, kept_frames
+from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, kept_frames
 from streamkws.commands.recogniser import Recogniser
 from streamkws.confidence.calibration import is_narrowband
-from streamkws.first_stage import HEARD_LEAD_FRAMES, Excerpt, hear
+from streamkws.first_stage import HEARD_LEAD_S, Excerpt, hear
 from streamkws.model import Model
 from streamkws.training.channel import Channel
 from streamkws.training.examples import GAP, spliced
@@ -32,11 +33,6 @@ class Recognised(NamedTuple):
     unknown: Longs  # a scalar: the utterances that were no command
 
 
-class BothStages(NamedTuple):
-    embedded: Recognised
-    verified: Recognised
-
-
 class CommandRun:
     def __init__(self, number: int, speech: HeldOut, channel: Channel, model: Model, utterances: int) -> None:
         self._number, self._speech, self._channel = number, speech, channel
@@ -52,17 +48,18 @@ class CommandRun:
             for first in range(0, len(self._commands), SHORT_LIST)
         ]
 
-    def recognise(self, verifier: Verifier) -> BothStages:
-        stages: tuple[list[Row], ...] = ([], [])
+    def recognise(self, verifier: Verifier | None) -> list[Recognised]:
+        """By the first stage, and then by the verifier, if there is one."""
+        stages: list[list[Row]] = [[], []] if verifier else [[]]
         for event, (text, rows) in enumerate(self._said, self._number * RUN_NUMBERS):
             for excerpt in self._utterances(rows):
-                heard = excerpt.logits, SecondHearing().logits(verifier, excerpt)
+                heard = [excerpt.logits, *([SecondHearing().logits(verifier, excerpt)] if verifier else [])]
                 for kept, logits in zip(stages, heard, strict=True):
                     kept += self._trials(2 * event, text, logits, is_narrowband(excerpt.spectra))
         listed = np.array([self._stage.traits(n, self._number % 2 == 1) for n in range(len(self._commands))])
         unknown = np.array(sum(text not in self._commands for text, _ in self._said))
         columns = ([*map(np.array, zip(*kept, strict=True))] for kept in stages)
-        return BothStages(*(Recognised(Trials(*each[:-1]), each[-1], listed, unknown) for each in columns))
+        return [Recognised(Trials(*each[:-1]), each[-1], listed, unknown) for each in columns]
 
     def _trials(self, event: int, text: str, logits: Floats, narrowband: bool) -> Iterator[Row]:
         """The best of all commands, and the best of one short list, which stands for all the short lists.
@@ -104,9 +101,11 @@ class CommandRun:
                 yield text, rows
 
     def _utterances(self, rows: Longs) -> Iterator[Excerpt]:
-        alone = np.pad(rows, (HEARD_LEAD_FRAMES, 2 * CLOSING_FRAMES), constant_values=GAP)
+        alone = np.pad(
+            rows, (round(HEARD_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)), constant_values=GAP
+        )
         samples = as_heard(spliced(self._speech.corpus, alone), self._channel, self._number, self._rng)
-        acoustic, endpointer = AcousticStream(self._stage.model.network), Endpointer()
+        acoustic, endpointer = AcousticStream(self._stage.model.acoustics), Endpointer(self._stage.model)
         acoustic.keep(kept_frames(self._stage))
         for piece in in_pieces(samples):
             for span in endpointer.advance(*hear(self._stage, [acoustic], [piece])):

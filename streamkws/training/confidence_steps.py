@@ -24,7 +24,7 @@ from streamkws.model import (
     read_arrays,
     write_arrays,
 )
-from streamkws.training.command_runs import BothStages, CommandRun, Recognised
+from streamkws.training.command_runs import CommandRun, Recognised
 from streamkws.training.discriminative import METHODS, train_weights
 from streamkws.training.fisher import discriminant
 from streamkws.training.runs import Found, HeldOut, Run
@@ -52,7 +52,8 @@ def _kept(work: Work, name: str, *sources: str) -> Path:
 
 
 def _searched(work: Work, number: int) -> Found:
-    if not (path := _kept(work, f"searched-{number}", "network.npz", "model.json")).exists():
+    acoustics = f"{Model.load(work.target).kind}.npz"
+    if not (path := _kept(work, f"searched-{number}", acoustics, "model.json")).exists():
         write_arrays(path, _run(work, number).search(), compress=False)
     return read_arrays(path, Found)
 
@@ -66,12 +67,17 @@ def _verified(work: Work, number: int) -> Found:
     return read_arrays(path, Found)
 
 
-def _recognised(work: Work, number: int) -> BothStages:
-    if not (path := _kept(work, f"recognised-{number}", "network.npz", "model.json", HEAD_FILE)).exists():
+def _recognised(work: Work, number: int) -> list[Recognised]:
+    model = Model.load(work.target)
+    sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
+    paths = [_kept(work, f"recognised-{number}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
+    if not all(path.exists() for path in paths):
         speech = HeldOut(work.corpus, work.labels().word, work.lexicon)
-        run = CommandRun(number, speech, work.channel, Model.load(work.target), work.effort.utterances)
-        write_arrays(path, run.recognise(Verifier.load(work.target, insist=True)))
-    return read_arrays(path, BothStages)
+        run = CommandRun(number, speech, work.channel, model, work.effort.utterances)
+        verifier = Verifier.load(work.target, insist=True) if model.has_verifier else None
+        for path, recognised in zip(paths, run.recognise(verifier), strict=True):
+            write_arrays(path, recognised)
+    return [read_arrays(path, Recognised) for path in paths]
 
 
 def _every_run(work: Work, run: Callable[[Work, int], Result]) -> list[Result]:
@@ -99,8 +105,10 @@ def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
 
 
 def calibrate(work: Work, method: str) -> None:
-    for name, verified in ((CONFIDENCE_FILE, False), (VERIFIER_CONFIDENCE_FILE, True)):
-        write_arrays(work.target / name, fit_confidence(gather(work, verified=verified), method))
+    write_arrays(work.target / CONFIDENCE_FILE, fit_confidence(gather(work, verified=False), method))
+    if Model.load(work.target).has_verifier:
+        second_stage = fit_confidence(gather(work, verified=True), method)
+        write_arrays(work.target / VERIFIER_CONFIDENCE_FILE, second_stage)
 
 
 def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
@@ -116,5 +124,5 @@ def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
 
 def calibrate_commands(work: Work) -> None:
     stages = zip(*_every_run(work, _recognised), strict=True)
-    for name, runs in zip((COMMANDS_FILE, VERIFIER_COMMANDS_FILE), stages, strict=True):
+    for name, runs in zip((COMMANDS_FILE, VERIFIER_COMMANDS_FILE), stages, strict=False):
         write_arrays(work.target / name, fit_command_confidence(runs))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from streamkws.acoustic.features import FRAME_S
+from streamkws.acoustic.features import FRAME, FRAME_S
 from streamkws.acoustic.stream import AcousticStream, in_pieces
 from streamkws.arrays import Doubles, Floats, Longs
 from streamkws.first_stage import Candidate, Excerpt, FirstStage, Scanner, hear
@@ -155,7 +155,7 @@ class Run:
                 yield from hear(self._stage, [acoustic], [piece])
 
     def _candidates(self) -> Iterator[Candidate]:
-        scanner = Scanner(self._stage, AcousticStream(self._stage.model.network))
+        scanner = Scanner(self._stage, AcousticStream(self._stage.model.acoustics))
         for scores in self._scores(scanner.acoustic):
             while len(scores):
                 candidates, scores = scanner.search(scores)
@@ -165,10 +165,10 @@ class Run:
         rows: list[tuple[object, ...]] = []
         places = []
         latest: dict[int, tuple[Span, int]] = {}
-        base = self._number * RUN_NUMBERS
+        base, per_row = self._number * RUN_NUMBERS, FRAME // self._stage.model.acoustics.frame
         for candidate in self._candidates():
             keyword, span = candidate.keyword, candidate.excerpt.span
-            word = self._speech.match(self.phrases[keyword], *span)
+            word = self._speech.match(self.phrases[keyword], span.start // per_row, -(-span.stop // per_row))
             if word is None:
                 continue
             before, event = latest.get(keyword, (Span(-2, -1), 0))
@@ -205,7 +205,7 @@ class Run:
         count_of = dict(zip(trials.event[best[drawn]], 1 / chance[drawn], strict=True))
         rows = np.flatnonzero(np.isin(trials.event, list(count_of)) & (rates <= DOUBT_FA_PER_HOUR))
 
-        acoustic, hearing, terms = AcousticStream(self._stage.model.network), SecondHearing(), []
+        acoustic, hearing, terms = AcousticStream(self._stage.model.acoustics), SecondHearing(), []
         acoustic.keep(self._stage.kept_frames)
         replay = self._scores(acoustic)
         for row in rows:
