@@ -10,7 +10,8 @@ from streamkws.confidence.evidence import Evidence
 from streamkws.first_stage import FirstStage
 from streamkws.search.graph import build_graph
 from streamkws.search.viterbi import best_paths, from_the_start, trace_back
-from streamkws.text.phones import VOWELS
+from streamkws.text.languages import language_of
+from streamkws.text.lexicon import Lexicon
 
 N_BEST = 5
 
@@ -29,7 +30,8 @@ class Recogniser:
         self._graph = build_graph(stage.phrases, stage.model.states.per_phone, pause_at_ends=True)
         self._exits = np.flatnonzero(self._graph.is_last)
         self._first_exits = np.searchsorted(self._graph.label[self._exits], range(len(stage.targets)))
-        kinds = np.array([phone in VOWELS for phone in stage.model.states.phones], int)
+        language = language_of(Lexicon(stage.model.folder))
+        kinds = np.array(list(map(language.is_vowel, stage.model.states.phones)), int)
         kinds[PAUSE] = -1
         self._same_kind = kinds[:, None] == kinds
 

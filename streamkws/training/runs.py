@@ -19,12 +19,12 @@ from streamkws.keyword import Keyword
 from streamkws.model import Confidence, Model
 from streamkws.search.arbiter import Span
 from streamkws.search.graph import NO_WORD
+from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import unstressed
 from streamkws.text.pronounce import Pronouncer
 from streamkws.training.channel import Channel, telephone
 from streamkws.training.corpus import HELD_OUT, Corpus
-from streamkws.training.transcripts import words_of
 from streamkws.training.trials import Trials, linear_terms
 from streamkws.verifier.stage import SecondHearing, Verifier
 
@@ -43,6 +43,7 @@ class HeldOut:
         clips = [clip for clip in corpus.of(HELD_OUT) if (word_of_frame[clip.span] != NO_WORD).any()]
         self.rows = np.concatenate([np.r_[clip.span] for clip in clips])
         self.hours = len(self.rows) * FRAME_S / 3600
+        words_of = language_of(lexicon).words_of
         self.words: list[str] = []
         self._starts: list[int] = []
         self._stops: list[int] = []
