@@ -1,0 +1,99 @@
+"""`streamkws evaluate`: hits and false alarms on the user's recordings."""
+
+import json
+import logging
+import unicodedata
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from streamkws.cli.console import write_line
+from streamkws.cli.options import spotter_settings
+from streamkws.corpora import Utterance, read_corpus
+from streamkws.errors import InputError
+from streamkws.evaluation.figures import Figures
+from streamkws.evaluation.journal import Journal, digest, fingerprint
+from streamkws.evaluation.listening import listen
+from streamkws.evaluation.page import shown
+from streamkws.evaluation.results import REPORT_FILE, RESULTS_FILE, write_results
+from streamkws.evaluation.saved import read_detections
+from streamkws.evaluation.truth import Truth
+from streamkws.model import Model, shipped_folder
+from streamkws.settings.spotting import SpotterSettings
+from streamkws.sharing import shared
+
+log = logging.getLogger(__name__)
+
+
+def run(args: Namespace) -> int:
+    settings = replace(spotter_settings(args), candidates=True)
+    try:
+        for path in (args.output / REPORT_FILE, args.output / RESULTS_FILE):
+            if path.exists() and not args.overwrite:
+                raise InputError(f"{path} exists; name another folder with --output, or add --overwrite")
+        results = _evaluate(args, settings, read_corpus(*args.recordings, skip_bad=args.skip_bad))
+    except OSError as error:
+        raise InputError(f"{error.filename or args.output}: {error.strerror}") from error
+    if args.json:
+        write_line(json.dumps(results))
+    else:
+        _print_table(results)
+    for note in results["notes"]:
+        log.warning("%s", note)
+    log.info("wrote %s and %s", args.output / REPORT_FILE, args.output / RESULTS_FILE)
+    return 0
+
+
+def _evaluate(args: Namespace, settings: SpotterSettings, utterances: list[Utterance]) -> Figures:
+    folder: Path = settings.model or shipped_folder(settings.language)
+    budgets = {keyword.phrase: settings.budget(keyword) for keyword in settings.keywords}
+    saved = read_detections(args.detections, utterances, budgets) if args.detections else None
+    spotter = None if saved else settings.build()
+    truth = Truth(shared(Model.load, folder), settings.keywords, commands=settings.commands)
+    if not settings.commands:
+        _warn_of_other_labels(utterances, truth)
+    verifying = spotter.verifying if spotter else None
+    args.output.mkdir(parents=True, exist_ok=True)
+    journal = Journal(args.output / f".checkpoint-{digest(settings, verifying, fingerprint(folder))}")
+    heard = listen(utterances, spotter, truth, journal, skip_bad=args.skip_bad)
+    if saved:
+        heard = [each._replace(findings=saved[each.utterance]) for each in heard]
+    described = {
+        "recordings": [str(path) for path in args.recordings],
+        "detections": str(args.detections) if saved else None,
+        "model": str(settings.model or settings.language),
+        "verifier": verifying,
+        "commands": settings.commands,
+        "fa_per_hour": settings.fa_per_hour,
+    }
+    results = write_results(args.output, heard, budgets, described, args.examples)
+    journal.path.unlink(missing_ok=True)
+    return results
+
+
+def _warn_of_other_labels(utterances: Sequence[Utterance], truth: Truth) -> None:
+    phrases = dict.fromkeys(label.phrase for each in utterances for label in each.labels or ())
+    if others := [f'"{phrase}"' for phrase in phrases if not truth.keyword_of(phrase)]:
+        listed = ", ".join(others[:10]) + ", ..." * (len(others) > 10)
+        log.warning("these labels are not among the keywords, and count as other speech: %s", listed)
+
+
+def _print_table(results: Figures) -> None:
+    rows = [
+        ["keyword", "said", "hit rate, %", "95 % interval", "false alarms", "an hour", "95 % interval", "fom"]
+    ]
+    for figures in (*results["keywords"], {"keyword": "(all)"} | results["overall"]):
+        own = figures["accepted"]
+        hits = [shown(own[name]) for name in ("hit_rate", "hit_rate_95")]
+        alarms = [shown(own[name], 2) for name in ("fa_per_keyword_hour", "fa_per_keyword_hour_95")]
+        counts = str(figures["occurrences"]), str(own["false_alarms"])
+        rows.append([figures["keyword"], counts[0], *hits, counts[1], *alarms, shown(figures["fom"])])
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for keyword, *cells in rows:
+        padded = keyword + " " * (widths[0] - _width(keyword))
+        write_line("  ".join([padded, *map(str.rjust, cells, widths[1:])]))
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,0 +1,1 @@
+"""How well a spotter does on the user's own recordings."""

@@ -1,0 +1,99 @@
+"""A transcript as words and pronunciations, and the places in it where keywords are said."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from streamkws.errors import InputError
+from streamkws.keyword import Keyword
+from streamkws.text.language import Language
+from streamkws.text.phones import Phones
+
+CONTEXT_WORDS = 6
+
+
+class Transcript(NamedTuple):
+    words: list[str]  # in Mandarin, characters
+    ways: list[tuple[Phones, ...]]  # none for a word that cannot be read
+
+    @classmethod
+    def of(cls, text: str, language: Language) -> "Transcript":
+        words = language.units_of(text)
+        unreadable = {word for word in set(words) if not _is_readable(word, language)}
+        ways = iter(language.transcribe([word for word in words if word not in unreadable]))
+        return cls(words, [() if word in unreadable else tuple(filter(None, next(ways))) for word in words])
+
+    def around(self, first: int, stop: int) -> str:
+        return " ".join(self.words[max(first - CONTEXT_WORDS, 0) : stop + CONTEXT_WORDS])
+
+
+def _is_readable(word: str, language: Language) -> bool:
+    try:
+        language.transcribe([word])
+    except InputError:
+        return False
+    return True
+
+
+class Mention(NamedTuple):
+    keyword: str
+    first: int  # word
+    stop: int
+    counts: bool
+
+
+class Finder:
+    """A keyword is said where the transcript spells it.
+
+    Inside a longer word, or where other words sound the same, it does not count either way. But the same
+    sound does count if it was typed by another system: in digits, in pinyin, or with `sounds_like`.
+    """
+
+    def __init__(self, keywords: Sequence[Keyword], language: Language) -> None:
+        self._spellings = {each.phrase: " ".join(language.units_of(each.phrase)) for each in keywords}
+        self._sounds: dict[Phones, list[Keyword]] = {}
+        for keyword in keywords:
+            for phones in set(_sounds_of(keyword, language)):
+                self._sounds.setdefault(phones, []).append(keyword)
+        self._beginnings = {phones[:stop] for phones in self._sounds for stop in range(1, len(phones))}
+
+    def mentions(self, transcript: Transcript) -> list[Mention]:
+        places: dict[tuple[str, int, int], bool] = {}
+        for mention in itertools.chain(self._by_spelling(transcript.words), self._by_sound(transcript)):
+            places[mention[:3]] = places.get(mention[:3], False) or mention.counts
+        return [Mention(*place, counts) for place, counts in places.items()]
+
+    def _by_spelling(self, words: list[str]) -> Iterator[Mention]:
+        text, starts = " ".join(words), [0, *itertools.accumulate(len(word) + 1 for word in words)]
+        for phrase, spelling in self._spellings.items():
+            at = text.find(spelling) if spelling else -1
+            while at >= 0:
+                end = at + len(spelling)
+                first, stop = bisect.bisect(starts, at) - 1, bisect.bisect(starts, end)
+                whole = (starts[first], starts[stop]) == (at, end + 1)
+                yield Mention(phrase, first, stop, whole)
+                at = text.find(spelling, end if whole else at + 1)
+
+    def _by_sound(self, transcript: Transcript) -> Iterator[Mention]:
+        begun: set[tuple[int, Phones]] = set()
+        for at, ways in enumerate(transcript.ways):
+            longer = {(first, phones + way) for first, phones in (*begun, (at, ())) for way in ways}
+            for first, phones in sorted(longer):
+                for keyword in self._sounds.get(phones, ()):
+                    system = _system("".join(transcript.words[first : at + 1]))
+                    recoded = system != _system(keyword.phrase) or keyword.sounds_like or keyword.phones
+                    yield Mention(keyword.phrase, first, at + 1, bool(recoded))
+            begun = {each for each in longer if each[1] in self._beginnings}
+
+
+def _system(text: str) -> tuple[bool, bool]:
+    """Whether it has digits, and whether it is in a script beyond the Latin."""
+    return any(map(str.isdigit, text)), any(letter.isalpha() and letter > "\u036f" for letter in text)
+
+
+def _sounds_of(keyword: Keyword, language: Language) -> Iterator[Phones]:
+    for typed in keyword.phones:
+        yield sum(language.parse(typed), ())
+    for text in keyword.sounds_like or (() if keyword.phones else (keyword.phrase,)):
+        yield from (sum(said.words, ()) for said in language.say(text, {}))

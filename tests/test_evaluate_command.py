@@ -1,0 +1,142 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from playwright.sync_api import sync_playwright
+from rigs import demo
+from rigs.processes import require
+from rigs.speech import say
+
+from streamkws.cli import run
+from streamkws.spotter import Spotter
+
+HOSTILE = "<img src=x onerror=document.title=1>&amp;"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(demo.PATH, "demo.flac")
+    return tmp_path
+
+
+@pytest.fixture
+def evaluate(folder, capsys):
+    def evaluate(table, *options):
+        (folder / "list.csv").write_text(table)
+        status = run(["evaluate", "list.csv", "--json", "--overwrite", *(options or demo.OPTIONS)])
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out)
+
+    return evaluate
+
+
+def counts(results):
+    each = results["keywords"]
+    return [(own["occurrences"], own["accepted"]["hits"], own["accepted"]["false_alarms"]) for own in each]
+
+
+def test_a_transcript_is_aligned_and_scored(evaluate, folder):
+    soundfile.write("call.wav", np.concatenate([say("well, hey computer"), say("turn on the lights")]), 16000)
+    results = evaluate('audio,text\ncall.wav,"Well, hey computer. Burn all the kites."\n')
+    assert counts(results) == [(1, 1, 0), (0, 0, 1)]
+    assert results["overall"]["median_end_error_s"] < 0.1
+    assert results["hours"] == pytest.approx(soundfile.info("call.wav").duration / 3600, abs=1e-4)
+    assert json.loads((folder / "evaluation/results.json").read_text()) == results
+    assert sorted(path.name for path in (folder / "evaluation").iterdir()) == ["report.html", "results.json"]
+
+
+def test_segments_keep_the_times_of_their_file(evaluate):
+    results = evaluate("audio,start,end,text\ndemo.flac,2.2,3.1,hey computer\ndemo.flac,4.5,6.5,nothing\n")
+    assert counts(results) == [(1, 1, 0), (0, 0, 1)]
+    assert results["worst_false_alarms"][0]["end_s"] == pytest.approx(6.14, abs=demo.TOLERANCE_S)
+
+
+def test_saved_detections_give_what_the_spotter_gives(evaluate, folder, capsys):
+    labels = "audio,keyword,start,end\ndemo.flac,Hey Computer,2.3,3\ndemo.flac,turn on the lights,0.2,1\n"
+    run(["spot", "--json", "--candidates", *demo.OPTIONS, "demo.flac"])
+    (folder / "saved.jsonl").write_text(capsys.readouterr().out)
+    live, saved = evaluate(labels), evaluate(labels, *demo.OPTIONS, "--detections", "saved.jsonl")
+    assert counts(live) == [(1, 1, 0), (1, 0, 1)]
+    assert saved["overall"] == live["overall"]
+    assert 'saved.jsonl:1: "hey computer" is not' in evaluate(
+        labels, "-k", "hi", "--detections", "saved.jsonl"
+    )
+
+
+def test_a_command_counts_only_as_a_whole_utterance(evaluate):
+    rows = ["audio,text"]
+    for number, text in enumerate(["lights on", "do not leave the lights on", "banana"]):
+        soundfile.write(f"{number}.wav", say(text), 16000)
+        rows.append(f"{number}.wav,{text}")
+    results = evaluate("\n".join(rows), "-k", "lights on", "--commands", "--verifier", "off")
+    assert counts(results) == [(1, 1, 0)]
+    assert results["overall"]["other_utterances"] == 2
+    assert results["overall"]["oov_caught_at_10%_rejected"] == 100
+
+
+def test_a_stopped_run_goes_on_where_it_was(evaluate, folder, monkeypatch):
+    (folder / "cut.flac").write_bytes(demo.PATH.read_bytes()[:60_000])
+    table = "audio\ndemo.flac\ncut.flac\n"
+    assert "list.csv:3: " in evaluate(table)
+    shutil.copy(demo.PATH, "cut.flac")
+    opened, stream = [], Spotter.stream
+    monkeypatch.setattr(Spotter, "stream", lambda self, *rate: opened.extend(rate) or stream(self, *rate))
+    assert counts(evaluate(table)) == [(0, 0, 2)] * 2
+    assert len(opened) == 1
+    (folder / "cut.flac").write_bytes(demo.PATH.read_bytes()[:60_000])
+    assert counts(evaluate(table, *demo.OPTIONS, "--skip-bad")) == [(0, 0, 1)] * 2
+
+
+def test_bad_rows_and_earlier_results_stop_it_at_once(evaluate, folder, capsys):
+    errors = evaluate("audio\ngone.wav\ndemo.flac\nlost.wav\n")
+    assert "list.csv:2: no file" in errors and "list.csv:4: no file" in errors
+    assert not (folder / "evaluation").exists()
+    (folder / "report.html").write_text("mine")
+    assert run(["evaluate", "demo.flac", "-o", ".", *demo.OPTIONS]) == 1
+    assert "--overwrite" in capsys.readouterr().err and (folder / "report.html").read_text() == "mine"
+
+
+def test_it_prints_a_table_and_needs_no_torch():
+    code = "import sys; sys.modules['torch'] = None; from streamkws.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", code, "evaluate", "demo.flac", *demo.OPTIONS]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.splitlines()[-1].split()[:5] == ["(all)", "0", "-", "-", "2"]
+
+
+def test_the_report_plays_in_a_browser_and_shows_text_as_text(evaluate, folder):
+    require("chromium-headless-shell")
+    name = f'"{HOSTILE}.flac'
+    shutil.copy(demo.PATH, name)
+    (folder / "k.yaml").write_text(
+        f"- {{phrase: '{HOSTILE}', sounds_like: hey computer}}\n- turn on the lights"
+    )
+    rows = [
+        f"audio\tkeyword\tstart\tend\n{name}\t{HOSTILE}\t0.2\t0.9",
+        f"{name}\tturn on the lights\t5.2\t6.1",
+    ]
+    evaluate("\n".join(rows), "--keywords", "k.yaml", "--verifier", "off")
+    report, events = (folder / "evaluation/report.html").as_uri(), []
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium-headless-shell")).new_page()
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))
+        page.goto(report)
+        assert page.locator("#keywords tbody th").all_inner_texts() == [HOSTILE, "turn on the lights"]
+        assert name in page.locator("#misses").inner_text()
+        assert page.locator("img, script").count() == 0
+        assert page.locator("dd").first.inner_text().startswith("50.0 %")
+        assert page.locator(".chart polyline.all").first.bounding_box()["width"] > 300
+        for listing, seconds in (("#misses", 1.9), ("#false-alarms", 2.7)):
+            player = page.locator(f"{listing} audio").first
+            player.click(position={"x": 20, "y": 16})
+            player.evaluate(
+                "audio => new Promise(done => { audio.ontimeupdate = () => done(); setTimeout(done, 9000) })"
+            )
+            assert player.evaluate("audio => !audio.paused && !audio.error")
+            assert player.evaluate("audio => audio.duration") == pytest.approx(seconds, abs=0.2)
+    assert [event for event in events if not event.startswith("data:")] == [report]
