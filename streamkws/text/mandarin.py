@@ -16,7 +16,7 @@ from streamkws.text.pronunciation import MAX_PRONUNCIATIONS, Pronunciation, any_
 
 SIMPLIFIED_FILE = "lexicon.simplified.txt"  # a line of traditional characters, and one of their equivalents
 LONGEST_WORD = 8
-MOST_TONINGS = 2000  # of pinyin without tones: enough for five syllables
+MOST_TONINGS = 2500  # of pinyin without tones: enough for five syllables
 # A keyword may lie inside a longer word, which must then not be its rival.
 LONGEST_FILLER_WORD = 2
 HAN = "\u3007\u3400-\u9fff\U00020000-\U000323af"

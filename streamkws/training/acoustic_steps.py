@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from streamkws.training.examples import Examples
 from streamkws.training.fit import Schedule, fit
 from streamkws.training.labels import label_corpus
 from streamkws.training.model import Shape, TorchNetwork
+from streamkws.training.transfer import transfer
 from streamkws.training.tuning import TorchVerifier
 from streamkws.training.vocabulary import vocabulary_of
 from streamkws.training.work import Work
@@ -45,19 +47,37 @@ def _as_saved(work: Work, network: Trained, checkpoint: str) -> Trained:
     return network
 
 
-def _first_verifier(work: Work) -> TorchVerifier:
+def _verifier(work: Work) -> TorchVerifier:
+    """With the weights of the model that it starts from, or else the teacher's."""
     head, weights = _untrained(work, networks.HEAD), encoder_weights(os.environ.get(FOLDER_VARIABLE, ""))
-    if not work.start:
+    if not (origin := work.start or work.donor):
         return TorchVerifier(
             weights, _as_saved(work, head, "teacher.pt"), np.load(work.folder / "moments.npy")
         )
-    earlier = read_arrays(work.start / HEAD_FILE, Network)
-    head.resume(earlier)
+    earlier = read_arrays(origin / HEAD_FILE, Network)
     verifier = TorchVerifier(weights, head, earlier.moments)
-    if (work.start / TUNING_FILE).exists():
-        with np.load(work.start / TUNING_FILE) as tuning:
+    if (origin / TUNING_FILE).exists():
+        with np.load(origin / TUNING_FILE) as tuning:
             verifier.resume(tuning)
+    if work.start:
+        head.resume(earlier)
+    elif not (work.folder / "verifier.pt").exists():
+        encoder = Encoder(encoder_path(origin, insist=True))
+
+        def features(clip: Clip) -> Floats:
+            return encode_clip(encoder, work.corpus.samples(clip.span), max(networks.WINDOW_FRAMES))
+
+        transfer(head, earlier, features, work.corpus.of(SPEECH), work.labels())
     return verifier
+
+
+def _embedded_inputs(work: Work, clip: Clip) -> Floats:
+    even = slice(clip.first_frame, clip.first_frame + clip.frames // 2 * 2)
+    return log_mel_of_clip(work.corpus.samples(even) * np.float32(0.4)).reshape(-1, networks.EMBEDDED.inputs)
+
+
+def _examples(work: Work) -> Examples:
+    return Examples(work.corpus, work.labels(), work.channel, work.effort.telephone_share)
 
 
 def encode(work: Work) -> None:
@@ -101,17 +121,21 @@ def teach(work: Work) -> None:
 def distil(work: Work) -> None:
     network = _untrained(work, networks.EMBEDDED)
     schedule = Schedule(work.effort.embedded_steps, workers=work.effort.workers - 1)
+    if work.start or work.donor:
+        schedule = replace(schedule, rate=FURTHER_RATE, decay_share=FURTHER_DECAY_SHARE)
     if work.start:
         network.resume(read_arrays(work.start / "network.npz", Network))
-        schedule = replace(schedule, rate=FURTHER_RATE, decay_share=FURTHER_DECAY_SHARE)
-    batches = networks.embedded_batches(Examples(work.corpus, work.labels(), work.channel))
+    elif work.donor and not (work.folder / "embedded.pt").exists():
+        donor, clips = read_arrays(work.donor / "network.npz", Network), work.corpus.of(SPEECH)
+        transfer(network, donor, partial(_embedded_inputs, work), clips, work.labels())
+    batches = networks.embedded_batches(_examples(work))
     fit(network, batches, schedule, work.folder / "embedded.pt")
 
 
 def tune(work: Work) -> None:
-    batches = networks.verifier_batches(Examples(work.corpus, work.labels(), work.channel))
+    batches = networks.verifier_batches(_examples(work))
     schedule = Schedule(work.effort.verifier_steps, FURTHER_RATE, FURTHER_DECAY_SHARE)
-    fit(_first_verifier(work), batches, schedule, work.folder / "verifier.pt")
+    fit(_verifier(work), batches, schedule, work.folder / "verifier.pt")
 
 
 def _typical_logits(work: Work, network: Network) -> Floats:
@@ -120,11 +144,10 @@ def _typical_logits(work: Work, network: Network) -> Floats:
     states = network.output.bias.shape[1]
     sums, frames = np.zeros((states, states), np.float32), np.zeros((states, 1), np.float32)
     for clip in clips[:: 1 + len(clips) // TYPICAL_CLIPS]:
-        even = slice(clip.first_frame, clip.first_frame + clip.frames // 2 * 2)
-        spectra = log_mel_of_clip(work.corpus.samples(even) * np.float32(0.4))
-        logits = logits_of_clip(network, spectra.reshape(-1, networks.EMBEDDED.inputs))
-        np.add.at(sums, labels.likeliest(even), logits)
-        np.add.at(frames, labels.likeliest(even), 1)
+        logits = logits_of_clip(network, _embedded_inputs(work, clip))
+        heard = labels.likeliest(clip.span)[: len(logits)]
+        np.add.at(sums, heard, logits)
+        np.add.at(frames, heard, 1)
     means = sums / np.maximum(frames, 1)
     return np.asarray(means - means.max(axis=1, keepdims=True), np.float32)
 
@@ -135,6 +158,6 @@ def export(work: Work) -> None:
     )
     vocabulary = vocabulary_of(work.word_counts(), work.lexicon, work.states())
     Model(work.target, Scoring(), work.states(), network, vocabulary, _typical_logits(work, network)).save()
-    verifier = _as_saved(work, _first_verifier(work), "verifier.pt")
+    verifier = _as_saved(work, _verifier(work), "verifier.pt")
     write_arrays(work.target / HEAD_FILE, verifier.head.export(verifier.moments.numpy()))
     np.savez_compressed(work.target / TUNING_FILE, allow_pickle=False, **verifier.tuning())

@@ -14,7 +14,7 @@ import scipy.sparse
 from tqdm import tqdm
 
 from streamkws.acoustic.features import log_mel_of_clip
-from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, States
+from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
 from streamkws.arrays import Bytes, Doubles, Floats, Ints
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import align
@@ -128,7 +128,7 @@ def align_corpus(
     heard, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
     counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(heard))
     states = _states(
-        phones, tie(shape, counts, sums, heard.astype(np.int64), state_count).ravel()[untied.tying]
+        phones, tie(shape, counts, sums, heard.astype(np.int64), state_count, tones_first=shape[2] > STRESSES).ravel()[untied.tying]
     )
     contexts = _contexts(graphs, clips, states, _means(features, _tied(contexts, states), states))
 

@@ -14,9 +14,9 @@ from streamkws.verifier.encoder import FEATURES, LONGEST_FRAMES, Encoder
 STEPS_PER_DEVIATION = 24
 
 
-def encode_clip(encoder: Encoder, samples: Floats) -> Floats:
+def encode_clip(encoder: Encoder, samples: Floats, longest_frames: int = LONGEST_FRAMES) -> Floats:
     spectra = log_mel_of_clip(samples)
-    parts = np.array_split(spectra.reshape(-1, 2, spectra.shape[1]), 1 + len(spectra) // 2 // LONGEST_FRAMES)
+    parts = np.array_split(spectra.reshape(-1, 2, spectra.shape[1]), 1 + len(spectra) // 2 // longest_frames)
     return np.concatenate([encoder.encode(np.concatenate(part)) for part in parts])
 
 

@@ -18,8 +18,9 @@ _FADE = np.linspace(0, 1, FRAME, dtype=np.float32)
 
 
 class Examples:
-    def __init__(self, corpus: Corpus, labels: Labels, channel: Channel) -> None:
+    def __init__(self, corpus: Corpus, labels: Labels, channel: Channel, telephone_share: float) -> None:
         self._corpus, self._labels, self._channel = corpus, labels, channel
+        self._telephone_share = telephone_share
         self._rows = corpus.rows(SPEECH)
         word = labels.word[self._rows]
         self._word_starts = np.flatnonzero((word != NO_WORD) & (word != np.roll(word, 1)))
@@ -30,7 +31,8 @@ class Examples:
         speed = 1.0 if rng.random() < 0.25 else rng.uniform(0.86, 1.14)
         tempo = 1.0 if rng.random() < 0.65 else rng.uniform(0.7, 1.15)
         rows = self._choose(int(frames * speed * tempo) + 4, rng)
-        heard = self._channel.apply(soxr.resample(spliced(self._corpus, rows), speed, 1, "LQ")[:-FRAME], rng)
+        spoken = soxr.resample(spliced(self._corpus, rows), speed, 1, "LQ")[:-FRAME]
+        heard = self._channel.apply(spoken, rng, self._telephone_share)
         spectra = log_mel_of_clip(heard, WARPS[rng.integers(len(WARPS))] if rng.random() < 0.5 else 1.0)
         spectra = spectra[(np.arange(2 * frames) * tempo).astype(int)]
         if rng.random() < 0.7:

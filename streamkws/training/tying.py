@@ -11,6 +11,7 @@ from streamkws.acoustic.states import PAUSE
 from streamkws.arrays import Doubles, Flags, Ints, Longs
 
 FEWEST_FRAMES = 500  # in a state
+_PRECEDENCE = 1e9
 STRESS, LEFT, RIGHT = 2, 3, 4  # axes of the tying table
 
 
@@ -29,17 +30,19 @@ def _phone_classes(phone: Longs, counts: Doubles, sums: Doubles, phones: int) ->
     return [np.isin(np.arange(phones), each + edge) for each in members for edge in ([], [PAUSE])]
 
 
-def tie(shape: tuple[int, ...], counts: Doubles, sums: Doubles, contexts: Longs, states: int) -> Ints:
+def tie(shape: tuple[int, ...], counts: Doubles, sums: Doubles, contexts: Longs, states: int, *, tones_first: bool = False) -> Ints:
     """The table of `States.tying`, from the frame counts and feature sums of the contexts that were heard.
 
     `contexts` are flat indices into the table. The features have unit covariance within a context, so a
-    split gains the growth of |sum|² / count.
+    split gains the growth of |sum|² / count. With `tones_first`, tones are parted before anything else, since
+    the features say little of pitch, which a network can hear.
     """
     place = np.array(np.unravel_index(contexts, shape))
     classes = _phone_classes(place[0], counts, sums, shape[0])
     stresses = range(shape[STRESS])
     sets = (each for size in range(len(stresses) // 2) for each in itertools.combinations(stresses, size + 1))
     questions = [(STRESS, np.isin(stresses, each)) for each in sets]
+    of_stress = len(questions)
     questions += [(side, members) for side in (LEFT, RIGHT) for members in classes]
     answers = np.array([members[place[axis]] for axis, members in questions])
     order = itertools.count()
@@ -52,6 +55,8 @@ def tie(shape: tuple[int, ...], counts: Doubles, sums: Doubles, contexts: Longs,
             frames = side @ count
             fit = ((side @ total) ** 2).sum(axis=1) / np.maximum(frames, 1)
             gain = gain + np.where(frames >= FEWEST_FRAMES, fit, -np.inf)
+        if tones_first and np.isfinite(gain[:of_stress].max()):
+            gain[:of_stress] += _PRECEDENCE
         return -gain.max(), next(order), int(gain.argmax()), leaf
 
     roots = itertools.product(range(1, shape[0]), range(shape[1]))

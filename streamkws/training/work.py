@@ -28,6 +28,7 @@ class Effort:
     embedded_steps: int = 12_000
     verifier_steps: int = 6000
     noises: int = 1000
+    telephone_share: float = 0.25
     runs: int = 6
     keywords: int = 400  # in each run
     utterances: int = 2500  # in each run of command mode
@@ -40,6 +41,7 @@ class Work:
     target: Path  # the model folder, which holds the lexicon from the start
     effort: Effort
     start: Path | None = None  # a model to go on from, which is also the teacher
+    donor: Path | None = None  # a model of other phones, whose networks are the start of the new ones
 
     @cached_property
     def corpus(self) -> Corpus:
