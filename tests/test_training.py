@@ -1,6 +1,4 @@
 import json
-import logging
-import shutil
 
 import numpy as np
 import pytest
@@ -8,19 +6,22 @@ import soundfile
 from rigs import demo
 from rigs.speech import hear, say
 
-from streamkws import InputError, Spotter
+from streamkws import InputError, Spotter, cli
 from streamkws.acoustic.features import log_mel_of_clip
 from streamkws.acoustic.network import Network, NetworkStream, advance, logits_of, logits_of_clip
-from streamkws.model import HEAD_FILE, TUNING_FILE, read_arrays, shipped_folder
+from streamkws.model import HEAD_FILE, TUNING_FILE, Model, read_arrays, shipped_folder
+from streamkws.text.lexicon import Lexicon
 from streamkws.verifier.encoder import Encoder, whisper_input
 from streamkws.verifier.fetch import encoder_weights
 from streamkws.verifier.weights import encoder_path
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from streamkws.training import fit, networks, recipe  # noqa: E402
-from streamkws.training.corpus import read_manifest  # noqa: E402
+from streamkws.training import fit, networks  # noqa: E402
+from streamkws.training.corpus import Clip  # noqa: E402
+from streamkws.training.labels import Labels  # noqa: E402
 from streamkws.training.model import Shape, TorchNetwork  # noqa: E402
+from streamkws.training.transfer import transfer  # noqa: E402
 from streamkws.training.tuning import TorchVerifier  # noqa: E402
 
 SMALL = Shape(320, width=64, hidden=64, taps=5, blocks=((1, 2), (2, 1), (1, 0)), frames_per_step=2)
@@ -89,37 +90,34 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     assert torch.equal(train("broken.pt", batches_left=4), train("whole.pt"))
 
 
-def test_every_bad_row_of_a_manifest_is_reported_by_line(tmp_path):
-    shutil.copy(demo.PATH, tmp_path / "a.flac")
-    rows = [
-        "audio\trole\tspeaker\ttext",
-        "a.flac\tspeech\tann\thi",
-        "b.flac\tnoise",
-        "a.flac\ttest",
-        "a.flac\theld-out\tann",
-    ]
-    (tmp_path / "m.tsv").write_text("\r\n".join(rows), encoding="utf-8-sig")
-    with pytest.raises(InputError) as caught:
-        read_manifest(tmp_path / "m.tsv")
-    faults = ["m.tsv:3: no file", "m.tsv:4: the role", "ann is both trained on and held out", "the role room"]
-    lines = str(caught.value).splitlines()
-    assert all(fault in line for fault, line in zip(faults, lines, strict=True))
+def test_a_donor_network_tells_new_states_apart_before_any_training():
+    donor = read_arrays(shipped_folder("en") / "network.npz", Network)
+    spectra = log_mel_of_clip(demo.samples())
+    inputs = spectra[: len(spectra) // 4 * 4].reshape(-1, networks.EMBEDDED.inputs)
+    phones = Model.load(shipped_folder("en")).states.phone_of[logits_of_clip(donor, inputs).argmax(axis=1)]
+    new = (phones[:, None] * 7 % 41).astype(np.int16)
+    network, clip = TorchNetwork(networks.EMBEDDED, 41), Clip("", "speech", "", "", 0, len(new))
+    transfer(network, donor, lambda _: inputs, [clip], Labels(new, np.ones(new.shape, np.float16), new[:, 0]))
+    heard = logits_of_clip(network.export(donor.moments), inputs).argmax(axis=1)
+    assert np.mean(heard == new[:, 0]) > 0.8
 
 
 def write_corpus(folder):
-    rng, rows = np.random.default_rng(0), ["audio\trole\tspeaker\ttext"]
+    """A language of one's own: a plain lexicon, and a table with no held-out, noise or room rows."""
+    rng, rows = np.random.default_rng(0), ["File;Speaker;Transcript"]
     for number in range(70):
-        text, role = " ".join(rng.choice(WORDS, 6)), "speech" if number < 45 else "held-out"
+        text = " ".join(rng.choice(WORDS, 6))
         soundfile.write(folder / f"{number}.wav", say(text), 16000)
-        rows.append(f"{number}.wav\t{role}\t\t{text}")
-    soundfile.write(folder / "noise.wav", rng.normal(0, 0.1, 48000), 16000)
-    soundfile.write(folder / "room.wav", np.append(0.9, rng.normal(0, 0.01, 999)), 16000)
-    (folder / "manifest.tsv").write_text("\n".join([*rows, "noise.wav\tnoise", "room.wav\troom"]))
-    return folder / "manifest.tsv"
+        rows.append(f"{number}.wav;reader {number // 5};{text.capitalize()}.")
+    (folder / "manifest.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    english = Lexicon(shipped_folder("en"))
+    entries = (f"{word} {' '.join(english.lookup(word)[0]).lower()}\n" for word in [*WORDS, "joy"])
+    (folder / "lexicon.txt").write_text("".join(entries))
+    return folder / "manifest.csv"
 
 
-def test_the_recipe_makes_a_model_that_spots_and_repeats_no_finished_work(
-    whisper, tmp_path, monkeypatch, caplog
+def test_train_makes_a_model_that_spots_repeats_no_finished_work_and_fine_tunes(
+    whisper, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(networks, "EMBEDDED", SMALL)
     monkeypatch.setattr(networks, "HEAD_CHUNKS", 4)
@@ -128,32 +126,34 @@ def test_the_recipe_makes_a_model_that_spots_and_repeats_no_finished_work(
     effort = (
         "--teacher-steps 100 --embedded-steps 400 --verifier-steps 10 --noises 8 --runs 2 --utterances 60"
     )
-    arguments = [
-        str(write_corpus(tmp_path)),
-        str(tmp_path / "work"),
-        str(tmp_path / "model"),
-        *effort.split(),
-    ]
-    assert recipe.main(arguments) == 0
+    model, common = (
+        tmp_path / "model",
+        ["train", str(write_corpus(tmp_path)), *effort.split(), "--workers", "1"],
+    )
+    command = [*common, "--out", str(model), "--lexicon", str(tmp_path / "lexicon.txt")]
+    assert cli.run(command) == 0
 
-    assert len(json.loads((tmp_path / "model/model.json").read_text())["phones"]) < 30
+    assert len(json.loads((model / "model.json").read_text())["phones"]) < 30
+    assert (model / "held-out-speakers.txt").read_text().count("reader") == 4
     for verifier in ("off", "on"):
-        spotter = Spotter(["purple monkey"], model=tmp_path / "model", verifier=verifier, fa_per_hour=10)
+        spotter = Spotter(["purple monkey"], model=model, verifier=verifier, fa_per_hour=10)
         found = hear(spotter, say("river paper purple monkey seven garden"))
         assert [each.keyword for each in found] == ["purple monkey"]
-        options = {"model": tmp_path / "model", "verifier": verifier, "candidates": True}
+        options = {"model": model, "verifier": verifier, "candidates": True}
         found = hear(Spotter(["monkey", "garden"], commands=True, **options), say("garden"))
         assert [each.keyword for each in found] == ["garden"]
-    with pytest.raises(InputError, match="the model has no phone"):
-        Spotter(["joy"], model=tmp_path / "model", verifier="off")
+    with pytest.raises(InputError, match="the model has no phone jh, oy"):
+        Spotter(["joy"], model=model, verifier="off")
 
-    caplog.clear()
-    with caplog.at_level(logging.INFO):
-        assert recipe.main([*arguments, "--only", *recipe.STEPS[:-2]]) == 0
-    assert "step: tune" in caplog.text
-    assert "loss" not in caplog.text
+    def times():
+        return {path: path.stat().st_mtime_ns for path in (tmp_path / "model.work").glob("*.[np]*")}
 
-    further = [arguments[0], str(tmp_path / "more-work"), str(tmp_path / "further"), "--start", arguments[2]]
-    assert recipe.main([*further, *effort.split(), "--embedded-steps", "2", "--verifier-steps", "2"]) == 0
+    before = times()
+    assert cli.run([*command, "--only", "encode", "align", "teach", "distil", "tune"]) == 0
+    assert len(before) > 8
+    assert times() == before
+
+    few_steps = ["--embedded-steps", "2", "--verifier-steps", "2"]
+    assert cli.run([*common, "--out", str(tmp_path / "further"), "--start", str(model), *few_steps]) == 0
     spotter = Spotter(["purple monkey"], model=tmp_path / "further", verifier="on", fa_per_hour=10)
     assert len(hear(spotter, say("river paper purple monkey seven garden"))) == 1

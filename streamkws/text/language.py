@@ -63,9 +63,10 @@ class Language:
     def say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
         """A keyword's pronunciations, the usual one first. Whatever was guessed is noted in `guesses`."""
         check_length(text)
+        words = self.words_of(text)
+        self.check_listed(words, advice='; use words that it has under "sounds_like", or give "phones"')
         return in_sequence(
-            [Pronunciation((way,), "dictionary") for way in ways]
-            for ways in self.transcribe(self.words_of(text))
+            [Pronunciation((way,), "dictionary") for way in ways] for ways in self.transcribe(words)
         )
 
     def parse(self, typed: str) -> tuple[Phones, ...]:
@@ -83,9 +84,9 @@ class Language:
         """For a phone without its digit. In Mandarin the finals count as vowels."""
         return bool(phone) and unicodedata.normalize("NFD", phone)[0] in _VOWEL_LETTERS
 
-    def check_listed(self, words: Sequence[str]) -> None:
+    def check_listed(self, words: Sequence[str], advice: str = "") -> None:
         if missing := [f'"{word}"' for word in dict.fromkeys(words) if not self.lexicon.lookup(word)]:
-            raise InputError(f"the lexicon lacks {', '.join(missing)}")
+            raise InputError(f"the lexicon lacks {', '.join(missing)}{advice}")
 
     def segmented(self, text: str, longest: int) -> list[str]:
         """Text without spaces as the fewest listed words. Of equals, that with the fewest lone characters."""

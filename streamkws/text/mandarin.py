@@ -22,7 +22,7 @@ LONGEST_FILLER_WORD = 2
 HAN = "\u3007\u3400-\u9fff\U00020000-\U000323af"
 _LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u0251\u0300-\u036f"
 _PIECE = re.compile(
-    rf"([{HAN}]+)|({mandarin_numbers.NUMBER})|([{_LATIN}](?:[{_LATIN}']|(?<=[uU]):|(?<![A-Z\d])\d(?!\d))*)|(\S)"
+    rf"([{HAN}]+)|({mandarin_numbers.NUMBER})|([{_LATIN}](?:[{_LATIN}']|(?<=[uU]):|(?<!\d)\d(?!\d))*)|(\S)"
 )
 _LETTER_NAMES = (
     "ei1 bi4 xi1 di4 yi4 ai2fu5 ji4 ei2chi5 ai4 zhei4 kei4 ai2le5 ai2mu5 en1 ou1 pi4 ke5you1 a4 ai2si5"
@@ -114,6 +114,8 @@ class Mandarin(Language):
         return [word for run in runs for word in (self.segmented(run, longest) if _is_han(run) else [run])]
 
     def _pieces(self, plain: str, guesses: Guesses) -> Iterator[Ways]:
+        if re.search(f"[{HAN}]", plain):
+            plain = re.sub(r"(?<=[A-Z])(?=\d)", " ", plain)  # as in "A4纸", whose digit is no tone
         for piece in _PIECE.finditer(plain):
             characters, number, letters, other = piece.groups()
             if characters:
@@ -129,8 +131,7 @@ class Mandarin(Language):
 
     def _read(self, characters: str) -> Ways:
         words = self.segmented(characters, LONGEST_WORD)
-        if unknown := [word for word in words if not self.lexicon.lookup(word)]:
-            raise InputError(f'the lexicon lacks "{unknown[0]}"; write pinyin under "sounds_like"')
+        self.check_listed(words, advice='; write pinyin under "sounds_like"')
         return in_sequence([_way(syllables_of(way)) for way in self.lexicon.lookup(word)] for word in words)
 
     def _in_any_tones(self, way: Pronunciation) -> Iterator[Pronunciation]:

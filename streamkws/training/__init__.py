@@ -1,1 +1,1 @@
-"""The recipes that build a model folder. Nothing at run time imports them."""
+"""The recipes that build a model folder. Spotting imports none of them."""

@@ -23,6 +23,7 @@ from streamkws.training.examples import Examples
 from streamkws.training.fit import Schedule, fit
 from streamkws.training.labels import label_corpus
 from streamkws.training.model import Shape, TorchNetwork
+from streamkws.training.transcripts import untied_states
 from streamkws.training.transfer import transfer
 from streamkws.training.tuning import TorchVerifier
 from streamkws.training.vocabulary import vocabulary_of
@@ -88,9 +89,8 @@ def encode(work: Work) -> None:
 def align(work: Work) -> None:
     if not work.start and not (path := work.folder / "alignment.npz").exists():
         trained = [transcript for transcript in work.transcripts if transcript.clip.role == SPEECH]
-        write_arrays(
-            path, align_corpus(work.corpus, work.whisper(), trained, work.language, work.effort.states)
-        )
+        untied = untied_states(work.transcripts, work.language)
+        write_arrays(path, align_corpus(work.corpus, work.whisper(), trained, untied, work.effort.states))
 
 
 def _teacher(work: Work) -> Callable[[Clip], Floats]:
@@ -100,7 +100,9 @@ def _teacher(work: Work) -> Callable[[Clip], Floats]:
             verifier.head, encode_clip(verifier.encoder, work.corpus.samples(clip.span))
         )
     head, whisper = _untrained(work, networks.HEAD), work.whisper()
-    schedule = Schedule(work.effort.teacher_steps, input_scale=1 / STEPS_PER_DEVIATION)
+    schedule = Schedule(
+        work.effort.teacher_steps, input_scale=1 / STEPS_PER_DEVIATION, threads=work.effort.workers
+    )
     fit(
         head, networks.teacher_batches(whisper, work.alignment().labels), schedule, work.folder / "teacher.pt"
     )
@@ -120,7 +122,7 @@ def teach(work: Work) -> None:
 
 def distil(work: Work) -> None:
     network = _untrained(work, networks.EMBEDDED)
-    schedule = Schedule(work.effort.embedded_steps, workers=work.effort.workers - 1)
+    schedule = Schedule(work.effort.embedded_steps, threads=max(work.effort.workers - 1, 1))
     if work.start or work.donor:
         schedule = replace(schedule, rate=FURTHER_RATE, decay_share=FURTHER_DECAY_SHARE)
     if work.start:
@@ -134,7 +136,9 @@ def distil(work: Work) -> None:
 
 def tune(work: Work) -> None:
     batches = networks.verifier_batches(_examples(work))
-    schedule = Schedule(work.effort.verifier_steps, FURTHER_RATE, FURTHER_DECAY_SHARE)
+    schedule = Schedule(
+        work.effort.verifier_steps, FURTHER_RATE, FURTHER_DECAY_SHARE, threads=work.effort.workers
+    )
     fit(_verifier(work), batches, schedule, work.folder / "verifier.pt")
 
 
@@ -156,8 +160,16 @@ def export(work: Work) -> None:
     network = _as_saved(work, _untrained(work, networks.EMBEDDED), "embedded.pt").export(
         networks.SPECTRUM_MOMENTS
     )
-    vocabulary = vocabulary_of(work.word_counts(), work.lexicon, work.states())
+    if work.start and not (work.folder / "text.txt").stat().st_size:
+        vocabulary = Model.load(work.start).vocabulary  # a few transcripts would make a poorer one
+    else:
+        vocabulary = vocabulary_of(work.word_counts(), work.lexicon, work.states())
     Model(work.target, Scoring(), work.states(), network, vocabulary, _typical_logits(work, network)).save()
     verifier = _as_saved(work, _verifier(work), "verifier.pt")
     write_arrays(work.target / HEAD_FILE, verifier.head.export(verifier.moments.numpy()))
     np.savez_compressed(work.target / TUNING_FILE, allow_pickle=False, **verifier.tuning())
+
+
+STEPS: dict[str, Callable[[Work], None]] = {
+    step.__name__: step for step in (encode, align, teach, distil, tune, export)
+}

@@ -18,9 +18,8 @@ from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
 from streamkws.arrays import Bytes, Doubles, Floats, Ints
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import align
-from streamkws.text.language import Language
 from streamkws.training.corpus import Corpus
-from streamkws.training.transcripts import UNKNOWN, Alignment, Transcript, labels_along, untied_states
+from streamkws.training.transcripts import UNKNOWN, Alignment, Transcript, labels_along
 from streamkws.training.tying import tie
 
 START_CLIPS = 1200
@@ -108,10 +107,9 @@ def _flat_start(
 
 
 def align_corpus(
-    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], language: Language, state_count: int
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], untied: States, state_count: int
 ) -> Alignment:
     """The tied states, and a label for each frame of the corpus."""
-    untied = untied_states(transcripts, language)
     phones, shape = untied.phones, untied.tying.shape
     phone, position = np.indices(shape, np.int32)[:2]
     plain = _states(phones, np.where(phone == PAUSE, PAUSE, phone * STATES_PER_PHONE + position - 1))
@@ -128,7 +126,10 @@ def align_corpus(
     heard, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
     counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(heard))
     states = _states(
-        phones, tie(shape, counts, sums, heard.astype(np.int64), state_count, tones_first=shape[2] > STRESSES).ravel()[untied.tying]
+        phones,
+        tie(
+            shape, counts, sums, heard.astype(np.int64), state_count, tones_first=shape[2] > STRESSES
+        ).ravel()[untied.tying],
     )
     contexts = _contexts(graphs, clips, states, _means(features, _tied(contexts, states), states))
 

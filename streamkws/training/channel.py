@@ -62,7 +62,8 @@ class Channel:
         self._corpus = corpus
         self._rooms = [self._recorded_room(corpus.samples(clip.span)) for clip in corpus.of(ROOM)]
         self._noise_rows, self._speech_rows = corpus.rows(NOISE), corpus.rows(SPEECH)
-        kinds = rng.choice(4, noises, p=[0.45, 0.3, 0.15, 0.1])
+        shares = [0.45, 0.3, 0.15, 0.1] if len(self._noise_rows) else [0, 0.45, 0.4, 0.15]
+        kinds = rng.choice(4, noises, p=shares)
         self._noises = [self._noise(kind, rng) for kind in kinds]
 
     def apply(self, samples: Floats, rng: Generator, telephone_share: float = 0.25) -> Floats:
@@ -76,7 +77,7 @@ class Channel:
         return telephone(samples, rng) if rng.random() < telephone_share else samples
 
     def reverberate(self, samples: Floats, rng: Generator) -> Floats:
-        if rng.random() < 0.5:
+        if rng.random() < 0.5 and self._rooms:
             room = self._rooms[rng.integers(len(self._rooms))].copy()
             room[40:] *= rng.uniform(0.4, 1.1)
         else:

@@ -1,8 +1,8 @@
 """The training loop that all three networks share. It resumes from its checkpoint."""
 
-import logging
-import time
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
 
 from streamkws.arrays import Bytes, Floats, Ints
-
-log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 200
 WARM_STEPS = 100
@@ -33,7 +31,7 @@ class Schedule:
     decay_share: float = 0.6  # of the steps, at the end, over which the rate falls to nothing
     weight_decay: float = 0.05
     input_scale: float = 1.0
-    workers: int = 0
+    threads: int = 1
 
     def rate_at(self, step: int) -> float:
         return self.rate * min(
@@ -41,14 +39,12 @@ class Schedule:
         )
 
 
-class _Batches(Dataset[Batch]):
-    """Batch n depends on n alone, so a resumed run sees what an unbroken one would."""
-
-    def __init__(self, make: Callable[[np.random.Generator], Batch]) -> None:
-        self.make = make
-
-    def __getitem__(self, step: int) -> Batch:
-        return self.make(np.random.default_rng(step))
+def _batches(make: Callable[[np.random.Generator], Batch], steps: range) -> Iterator[list[Tensor]]:
+    """Each is made while the one before trains. Batch n depends on n alone, so resuming changes nothing."""
+    with ThreadPoolExecutor(1) as pool:
+        made = (pool.submit(make, np.random.default_rng(step)) for step in steps)
+        for batch, _ in itertools.pairwise(itertools.chain(made, [Future()])):
+            yield [torch.from_numpy(part) for part in batch.result()]
 
 
 def _optimisers(model: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
@@ -83,9 +79,10 @@ def fit(
         return (losses * weights).sum() / weights.sum()
 
     steps = range(done, schedule.steps)
-    batches = DataLoader(_Batches(make_batch), batch_size=None, sampler=steps, num_workers=schedule.workers)
-    losses, began = [], time.monotonic()
-    for step, batch in zip(steps, batches, strict=True):
+    torch.set_num_threads(schedule.threads)
+    bar = tqdm(_batches(make_batch, steps), checkpoint.stem, max(schedule.steps, done), initial=done)
+    losses = []
+    for batch, step in zip(bar, steps, strict=True):
         loss = cross_entropy(*batch)
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -99,7 +96,5 @@ def fit(
             unfinished = checkpoint.with_suffix(".part")
             torch.save({"model": model.state_dict(), "optimisers": states, "step": step + 1}, unfinished)
             unfinished.replace(checkpoint)
-            pace = (time.monotonic() - began) / len(losses)
-            report = "%s: step %d of %d, loss %.3f, %.2f s a step"
-            log.info(report, checkpoint.stem, step + 1, schedule.steps, np.mean(losses), pace)
-            losses, began = [], time.monotonic()
+            bar.set_postfix(loss=f"{np.mean(losses):.3f}")
+            losses.clear()

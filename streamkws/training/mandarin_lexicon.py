@@ -15,7 +15,7 @@ from streamkws.text.pinyin import NEUTRAL, Syllable
 
 FEWEST_USES = 40  # of a word in jieba's 60 million
 COUNT_SCALE = 300  # so that those counts weigh a few times as much as some hours of transcripts
-LEAST_SHARE = 0.08  # of a character's uses, for a reading to be one of its own
+LEAST_SHARE = 0.05  # of a character's uses, for a reading to be one of its own
 MOST_WAYS = 6
 # Readings of characters that stand alone, which no list of longer words can show.
 ALONE = {
@@ -47,6 +47,10 @@ def _character_readings(
     for word, reading in phrases.items():
         for character, syllable in zip(word, reading, strict=True):
             heard[character][syllable] += uses.get(word, 1)
+    in_words: Counter[str] = Counter()
+    for word, count in uses.items():
+        for character in word if len(word) > 1 else "":
+            in_words[character] += count
     readings = {}
     for code, spellings in listed.items():
         if "\u3007" <= (character := chr(int(code))) <= "\u9fff" and (
@@ -54,7 +58,7 @@ def _character_readings(
         ):
             counts = heard[character]
             common = [
-                s for s, n in counts.most_common() if n >= max(LEAST_SHARE * counts.total(), FEWEST_USES)
+                s for s, n in counts.most_common() if n >= max(LEAST_SHARE * in_words[character], FEWEST_USES)
             ]
             readings[character] = list(dict.fromkeys([*first, *(s for s in common if s.tone != NEUTRAL)]))
     return readings | {character: list(_reading(ways.split()) or ()) for character, ways in ALONE.items()}
@@ -64,6 +68,7 @@ def _ways(
     word: str, phrases: Mapping[str, Reading], alone: Mapping[str, list[Syllable]]
 ) -> Iterator[Reading]:
     choices = [list(alone[character]) for character in word]
+    choices[:-1] = ([s for s in each if s.tone != NEUTRAL] or each for each in choices[:-1])
     for length in range(2, len(word) + 1):
         for at in range(len(word) - length + 1):
             for place, syllable in enumerate(phrases.get(word[at : at + length], ()), at):

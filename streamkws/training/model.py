@@ -115,6 +115,6 @@ def _restore(layers: list[Linear], dense: Dense) -> None:
 
 def _rounded(layers: list[Linear]) -> Dense:
     weights = _stacked([layer.weight for layer in layers])
-    scale = np.abs(weights).max(axis=2) / 127
+    scale = np.abs(weights).max(axis=2, initial=1e-9) / 127
     rounded = np.rint(weights / scale[..., None]).astype(np.int8)
     return Dense(tiled(rounded), scale, _stacked([layer.bias for layer in layers]))

@@ -1,79 +1,127 @@
-"""Builds a model folder from a manifest. Run it again, and it goes on where it stopped."""
+"""From a corpus to a model folder. Run it again, and it goes on where it stopped."""
 
-import argparse
+import hashlib
+import importlib.util
+import json
 import logging
 import shutil
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from streamkws.corpora import Utterance
+from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
-from streamkws.model import SHIPPED
-from streamkws.training import acoustic_steps, confidence_steps
-from streamkws.training.corpus import pack, read_manifest
-from streamkws.training.discriminative import METHODS
-from streamkws.training.work import Effort, Work
+from streamkws.model import HEAD_FILE, Model
+from streamkws.text.languages import language_of
+from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
+from streamkws.training import confidence_steps
+from streamkws.training.corpus import HELD_OUT, pack
+from streamkws.training.effort import Effort
+from streamkws.training.manifest import read_manifest
+from streamkws.training.plain_lexicon import read_plain_lexicon
+from streamkws.training.work import Work
 
 log = logging.getLogger(__name__)
 
-STEPS = ("prepare", "encode", "align", "teach", "distil", "tune", "export", "calibrate", "commands")
+Step = Callable[[Work], None]
 
 
-def _prepare(work: Work, manifest: Path, text: Path | None) -> None:
-    clips = read_manifest(manifest)
-    sentences = text.read_text(encoding="utf-8-sig") if text else ""
-    for folder in (work.folder, work.target):
+@dataclass(frozen=True)
+class Recipe:
+    corpora: Sequence[Path]
+    target: Path
+    work: Path
+    lexicon: Path  # a plain file, or a model folder
+    start: Path | None = None
+    text: Path | None = None
+    kind: str = "network"
+    narrowband: bool = False
+    weights: str = "full"
+    skip_bad: bool = False
+    effort: Effort = field(default_factory=Effort)
+
+
+def train(recipe: Recipe, only: Collection[str] = ()) -> None:
+    """Everything is checked before anything is written. `only` names some of the steps."""
+    steps = _steps(recipe)
+    if unknown := set(only) - {"prepare", *steps}:
+        raise InputError(f"there is no step {', '.join(sorted(unknown))}; use prepare, {', '.join(steps)}")
+    work = _prepare(recipe)
+    for name, step in steps.items():
+        if name in only or not only:
+            log.info("step: %s", name)
+            step(work)
+
+
+def _steps(recipe: Recipe) -> dict[str, Step]:
+    if not importlib.util.find_spec("torch"):
+        raise InputError('training a network needs torch: pip install "streamkws[train]"')
+    from streamkws.training import acoustic_steps
+
+    acoustic = acoustic_steps.STEPS
+    return acoustic | {
+        "calibrate": partial(confidence_steps.calibrate, method=recipe.weights),
+        "commands": confidence_steps.calibrate_commands,
+    }
+
+
+def _prepare(recipe: Recipe) -> Work:
+    sentences = "".join(read_lines(recipe.text)) if recipe.text else ""
+    earlier = Model.load(recipe.start) if recipe.start else None
+    if earlier and not (earlier.folder / HEAD_FILE).exists():
+        raise InputError(f"{earlier.folder}: only a network with a verifier can be trained further")
+    with tempfile.TemporaryDirectory() as scratch:
+        lexicon = _lexicon(recipe, Path(scratch))
+        same_phones = earlier and lexicon.symbols <= Lexicon(earlier.folder).symbols
+        states = earlier.states if earlier and same_phones else None
+        rows = read_manifest(recipe.corpora, language_of(lexicon), states, skip_bad=recipe.skip_bad)
+        _claim_folders(recipe, rows, lexicon)
+        for path in (*lexicon.folder.glob("lexicon.*"), *lexicon.folder.glob("letter_to_sound.*")):
+            shutil.copyfile(path, recipe.target / path.name)
+    speakers = sorted({row.speaker for row in rows if row.role == HELD_OUT and row.speaker})
+    (recipe.target / "held-out-speakers.txt").write_text(
+        "".join(f"{s}\n" for s in speakers), encoding="utf-8"
+    )
+    (recipe.work / "text.txt").write_text(sentences, encoding="utf-8")
+    if not (recipe.work / "clips.json").exists():
+        pack(rows, recipe.work, skip_bad=recipe.skip_bad)
+    start, donor = (recipe.start, None) if same_phones else (None, recipe.start)
+    return Work(recipe.work, recipe.target, recipe.effort, start, donor)
+
+
+def _lexicon(recipe: Recipe, scratch: Path) -> Lexicon:
+    if recipe.lexicon.is_dir():
+        return Lexicon(recipe.lexicon)
+    write_lexicon(scratch, read_plain_lexicon(recipe.lexicon, skip_bad=recipe.skip_bad), PLAIN)
+    return Lexicon(scratch)
+
+
+def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) -> None:
+    """Both must be empty, or else hold this very training: no model is lost, and no stale result is used."""
+    listing = [(str(row.audio), row.start_s, row.end_s, row.role, row.speaker, row.text) for row in rows]
+    settings = {
+        "corpus": hashlib.sha256(json.dumps(listing).encode()).hexdigest(),
+        "--lexicon": hashlib.sha256((lexicon.folder / FILE_NAME).read_bytes()).hexdigest(),
+        "--out": str(recipe.target.resolve()),
+        "--start": recipe.start and str(recipe.start.resolve()),
+        "--kind": recipe.kind,
+        "--narrowband": recipe.narrowband,
+        "--states": recipe.effort.states,
+    }
+    path = recipe.work / "settings.json"
+    if path.exists():
+        before = json.loads(path.read_text(encoding="utf-8"))
+        if not (recipe.work / "clips.json").exists():
+            before["corpus"] = settings["corpus"]  # it may have been mended, since decoding found damage
+        if changed := [name for name, value in settings.items() if before.get(name) != value]:
+            raise InputError(
+                f"{recipe.work} holds a training with another {changed[0]}; name an empty folder"
+            )
+    elif taken := [each for each in (recipe.target, recipe.work) if each.exists() and any(each.iterdir())]:
+        raise InputError(f"{taken[0]} is not empty, and not this training's; name an empty folder")
+    for folder in (recipe.target, recipe.work):
         folder.mkdir(parents=True, exist_ok=True)
-    origin = work.start or SHIPPED / "en"
-    for path in (*origin.glob("lexicon.*"), *origin.glob("letter_to_sound.*")):
-        if not (work.target / path.name).exists():
-            shutil.copyfile(path, work.target / path.name)
-    (work.folder / "text.txt").write_text(sentences, encoding="utf-8")
-    pack(clips, work.folder)
-
-
-def main(argv: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser("python -m streamkws.training.recipe", description=__doc__)
-    parser.add_argument("manifest", type=Path)
-    parser.add_argument("work", type=Path, help="a folder for checkpoints; 0.7 GB for each hour of speech")
-    parser.add_argument("model", type=Path, help="the folder to make")
-    parser.add_argument("--text", type=Path, help="more sentences, one a line, for the filler's vocabulary")
-    parser.add_argument("--start", type=Path, help="a model folder to train further, in place of a new one")
-    parser.add_argument("--weights", choices=METHODS, default="full", help="how the confidence is trained")
-    parser.add_argument("--only", nargs="+", choices=STEPS, default=STEPS, help="run just these steps")
-    for field in fields(Effort):
-        option = f"--{field.name.replace('_', '-')}"
-        parser.add_argument(
-            option, type=type(field.default), default=field.default, help="default %(default)s"
-        )
-    args = parser.parse_args(argv)
-    if args.start and args.start.resolve() == args.model.resolve():
-        parser.error("the new model needs a folder other than that of --start")
-    effort = Effort(**{field.name: getattr(args, field.name) for field in fields(Effort)})
-    work = Work(args.work, args.model, effort, args.start)
-    actions: list[Callable[[Work], None]] = [
-        lambda work: _prepare(work, args.manifest, args.text),
-        acoustic_steps.encode,
-        acoustic_steps.align,
-        acoustic_steps.teach,
-        acoustic_steps.distil,
-        acoustic_steps.tune,
-        acoustic_steps.export,
-        lambda work: confidence_steps.calibrate(work, args.weights),
-        confidence_steps.calibrate_commands,
-    ]
-    try:
-        for name, action in zip(STEPS, actions, strict=True):
-            if name in args.only:
-                log.info("step: %s", name)
-                action(work)
-    except (InputError, OSError, UnicodeError) as error:
-        log.error("%s", error)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    sys.exit(main(sys.argv[1:]))
+    path.write_text(json.dumps(settings, indent=1), encoding="utf-8")

@@ -1,7 +1,5 @@
 """Transcripts as pronunciations, and their alignment with frames."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,11 +17,6 @@ from streamkws.text.phones import Phones, unstressed
 from streamkws.training.corpus import Clip
 
 UNKNOWN = -1  # the label of a frame without an alignment
-
-
-def words_of(text: str) -> list[str]:
-    plain = unicodedata.normalize("NFKD", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
-    return re.findall(r"\w+(?:'\w+)*", "".join(c for c in plain if not unicodedata.combining(c)))
 
 
 class Alignment(NamedTuple):
@@ -61,9 +54,8 @@ def untied_states(
 ) -> States:
     """A state for each context: its flat index in the table. Index a tied table with it, to finish that."""
     symbols = tuple({symbol for each in transcripts for word in each.words for way in word for symbol in way})
-    bare = unstressed(symbols)
-    phones = ("", *sorted(set(bare)))
-    digits = [int(symbol[-1]) for symbol, phone in zip(symbols, bare, strict=True) if symbol != phone]
+    phones = ("", *sorted(set(unstressed(symbols))))
+    digits = [int(symbol[-1]) for symbol in language.lexicon.symbols if unstressed((symbol,)) != (symbol,)]
     shape = (len(phones), positions, max(STRESSES - 1, *digits, 0) + 1, len(phones), len(phones))
     phone, position, stress, left, right = np.indices(shape, np.int32, sparse=True)
     if language.syllabic:

@@ -125,6 +125,8 @@ class TorchVerifier(nn.Module):
                 module.resume(tuning)
 
     def tuning(self) -> dict[str, np.typing.NDArray[np.float16]]:
-        """What `streamkws.verifier.convert.tuned` applies."""
+        """What `streamkws.verifier.convert.tuned` applies; as coarse as in training, so it compresses."""
         parts = (module.export() for module in self.modules() if isinstance(module, Tuned))
-        return {name: array.detach().half().numpy() for part in parts for name, array in part.items()}
+        return {
+            name: array.detach().bfloat16().half().numpy() for part in parts for name, array in part.items()
+        }

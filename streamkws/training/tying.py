@@ -30,7 +30,15 @@ def _phone_classes(phone: Longs, counts: Doubles, sums: Doubles, phones: int) ->
     return [np.isin(np.arange(phones), each + edge) for each in members for edge in ([], [PAUSE])]
 
 
-def tie(shape: tuple[int, ...], counts: Doubles, sums: Doubles, contexts: Longs, states: int, *, tones_first: bool = False) -> Ints:
+def tie(
+    shape: tuple[int, ...],
+    counts: Doubles,
+    sums: Doubles,
+    contexts: Longs,
+    states: int,
+    *,
+    tones_first: bool = False,
+) -> Ints:
     """The table of `States.tying`, from the frame counts and feature sums of the contexts that were heard.
 
     `contexts` are flat indices into the table. The features have unit covariance within a context, so a

@@ -14,25 +14,10 @@ from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
 from streamkws.training.channel import Channel
 from streamkws.training.corpus import HELD_OUT, SPEECH, Corpus
+from streamkws.training.effort import Effort
 from streamkws.training.labels import Labels
 from streamkws.training.transcripts import Alignment, Transcript, transcripts_of
 from streamkws.training.vocabulary import count_words
-
-
-@dataclass(frozen=True)
-class Effort:
-    """The defaults suit about 50 hours of speech."""
-
-    states: int = 768
-    teacher_steps: int = 2000
-    embedded_steps: int = 12_000
-    verifier_steps: int = 6000
-    noises: int = 1000
-    telephone_share: float = 0.25
-    runs: int = 6
-    keywords: int = 400  # in each run
-    utterances: int = 2500  # in each run of command mode
-    workers: int = 2
 
 
 @dataclass(frozen=True)

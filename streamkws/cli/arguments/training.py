@@ -1,0 +1,82 @@
+"""The options of `train`."""
+
+import re
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+
+from streamkws.cli.arguments.common import NewCommand, checked
+from streamkws.errors import InputError
+from streamkws.training.effort import FURTHER, Effort
+
+_RANGES = {"states": (16, 8000), "runs": (2, 100), "keywords": (20, 10_000), "utterances": (20, 10**6)}
+
+
+def add_commands(command: NewCommand) -> None:
+    train = command("train", "make a model in any language from transcribed speech, or fine-tune one")
+    train.add_argument(
+        "corpora",
+        nargs="+",
+        type=Path,
+        metavar="CORPUS",
+        help="a TSV or CSV manifest, or a Kaldi, LibriSpeech or Common Voice folder",
+    )
+    train.add_argument("--out", required=True, type=Path, metavar="DIR", help="the model folder to make")
+    train.add_argument(
+        "--work",
+        type=Path,
+        metavar="DIR",
+        help="for checkpoints, 0.7 GB an hour of speech (default: OUT.work)",
+    )
+    words = train.add_mutually_exclusive_group()
+    words.add_argument(
+        "--language",
+        metavar="CODE",
+        help="use this shipped model's lexicon (default: that of --start, or en)",
+    )
+    words.add_argument(
+        "--lexicon", type=Path, metavar="FILE", help="a word and its phones on each line, or a model folder"
+    )
+    train.add_argument(
+        "--start",
+        metavar="MODEL",
+        help="en, zh or a model folder: it is fine-tuned, or with other phones its networks are the start",
+    )
+    train.add_argument("--kind", choices=("network", "gaussian"), default="network", help="default: network")
+    train.add_argument("--narrowband", action="store_true", help="Gaussians for telephone lines alone")
+    train.add_argument(
+        "--text", type=Path, metavar="FILE", help="more sentences, for the filler's vocabulary"
+    )
+    train.add_argument(
+        "--weights",
+        default="full",
+        metavar="METHOD",
+        help="for the confidence: full (default), auc, mce or average",
+    )
+    train.add_argument("--skip-bad-rows", action="store_true", help="report them, and train on the rest")
+    train.add_argument("--only", nargs="+", default=(), metavar="STEP", help="run just these steps")
+    sizes = train.add_argument_group("the size of each step")
+    for field in fields(Effort):
+        further = getattr(FURTHER, field.name)
+        default = f"{field.default}" + (f"; with --start, {further}" if further != field.default else "")
+        is_share = isinstance(field.default, float)
+        sizes.add_argument(
+            f"--{field.name.replace('_', '-')}",
+            type=checked(
+                _parse_share if is_share else partial(_parse_count, *_RANGES.get(field.name, (1, 10**7)))
+            ),
+            metavar="X" if is_share else "N",
+            help=f"{field.metadata['help']} (default: {default})",
+        )
+
+
+def _parse_count(least: int, most: int, text: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
+        raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
+    return int(text)
+
+
+def _parse_share(text: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or float(text) > 1:
+        raise InputError(f'must be a number from 0 to 1, not "{text}"')
+    return float(text)
