@@ -102,7 +102,7 @@ def test_bad_rows_and_earlier_results_stop_it_at_once(evaluate, folder, capsys):
 
 
 def test_it_prints_a_table_and_needs_no_torch():
-    code = "import sys; sys.modules['torch'] = None; from streamkws.cli import main; sys.exit(main())"
+    code = "import sys; from streamkws.cli import main; sys.exit(main() or 'torch' in sys.modules)"
     command = [sys.executable, "-c", code, "evaluate", "demo.flac", *demo.OPTIONS]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert printed.splitlines()[-1].split()[:5] == ["(all)", "0", "-", "-", "2"]

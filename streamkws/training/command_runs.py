@@ -10,13 +10,14 @@ from streamkws.acoustic.features import FRAME_S
 from streamkws.acoustic.stream import AcousticStream, in_pieces
 from streamkws.arrays import Doubles, Floats, Longs
 from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, kept_frames
-from streamkws.commands.recogniser import Recogniser
+from streamkws.commands.recogniser import Recogniser, Recognition
 from streamkws.confidence.calibration import is_narrowband
 from streamkws.first_stage import HEARD_LEAD_S, Excerpt, hear
 from streamkws.model import Model
 from streamkws.training.channel import Channel
 from streamkws.training.examples import GAP, spliced
-from streamkws.training.runs import RUN_NUMBERS, HeldOut, as_heard, first_stage_of
+from streamkws.training.held_out import HeldOut, as_heard
+from streamkws.training.runs import RUN_NUMBERS, first_stage_of
 from streamkws.training.trials import Trials, linear_terms
 from streamkws.verifier.stage import SecondHearing, Verifier
 
@@ -62,34 +63,25 @@ class CommandRun:
         return [Recognised(Trials(*each[:-1]), each[-1], listed, unknown) for each in columns]
 
     def _trials(self, event: int, text: str, logits: Floats, narrowband: bool) -> Iterator[Row]:
-        """The best of all commands, and the best of one short list, which stands for all the short lists.
-
-        In the long list a command is seldom the best, so that alone would hide its poorer false alarms.
-        """
-        lists = [(0, self._recogniser, 1.0)]
-        if text not in self._commands:
-            lists.append(
-                (*self._short_lists[self._rng.integers(len(self._short_lists))], len(self._short_lists))
-            )
-        taken = None
-        for number, (first, recogniser, weight) in enumerate(lists):
-            if (best := recogniser.recognise(logits)) is None or (
-                command := first + best.commands[0]
-            ) == taken:
-                continue
-            taken, hit = command, self._commands[command] == text
+        for number, (command, best, weight) in enumerate(self._winners(text, logits), event):
+            hit = self._commands[command] == text
             if hit or not self._speech.sound_alike(self._commands[command], text):
                 traits = self._stage.traits(command, narrowband)
                 terms = linear_terms(best.evidence, traits, len(self._stage.model.states.phones))
-                yield (
-                    *terms,
-                    traits,
-                    hit,
-                    event + number,
-                    command,
-                    weight,
-                    (best.sub_word, best.online_garbage),
-                )
+                yield *terms, traits, hit, number, command, weight, (best.sub_word, best.online_garbage)
+
+    def _winners(self, text: str, logits: Floats) -> Iterator[tuple[int, Recognition, float]]:
+        """The best of all commands, and the best of one short list, weighted to stand for all those lists.
+
+        In the long list a command is seldom the best, so that alone would hide its poorer false alarms.
+        """
+        if best := self._recogniser.recognise(logits):
+            yield best.commands[0], best, 1.0
+        if text not in self._commands:
+            first, recogniser = self._short_lists[self._rng.integers(len(self._short_lists))]
+            other = recogniser.recognise(logits)
+            if best and other and first + other.commands[0] != best.commands[0]:
+                yield first + other.commands[0], other, len(self._short_lists)
 
     def _draw(self, utterances: int) -> Iterator[tuple[str, Longs]]:
         drawn: Counter[str] = Counter()

@@ -27,7 +27,8 @@ from streamkws.model import (
 from streamkws.training.command_runs import CommandRun, Recognised
 from streamkws.training.discriminative import METHODS, train_weights
 from streamkws.training.fisher import discriminant
-from streamkws.training.runs import Found, HeldOut, Run
+from streamkws.training.held_out import HeldOut, Replay
+from streamkws.training.runs import Found, Run, first_stage_of
 from streamkws.training.tails import fit_calibration
 from streamkws.training.trials import Trials
 from streamkws.training.work import Work
@@ -37,12 +38,17 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
+def _held_out(work: Work) -> HeldOut:
+    return HeldOut(work.corpus, work.labels().word, work.lexicon)
+
+
 def _run(work: Work, number: int) -> Run:
-    speech = HeldOut(work.corpus, work.labels().word, work.lexicon)
+    speech = _held_out(work)
     phrases = speech.keywords(
         work.effort.keywords, list(work.word_counts()), np.random.default_rng([4, number])
     )
-    return Run(number, speech, work.channel, Model.load(work.target), phrases)
+    stage = first_stage_of(Model.load(work.target), phrases)
+    return Run(number, Replay(speech, work.channel, number), stage, phrases)
 
 
 def _kept(work: Work, name: str, *sources: str) -> Path:
@@ -59,10 +65,10 @@ def _searched(work: Work, number: int) -> Found:
 
 
 def _verified(work: Work, number: int) -> Found:
-    found = _searched(work, number)
     if not (path := _kept(work, f"verified-{number}", CONFIDENCE_FILE, HEAD_FILE)).exists():
         verifier = Verifier.load(work.target, insist=True)
         first_stage = read_arrays(work.target / CONFIDENCE_FILE, Confidence)
+        found = _searched(work, number)
         write_arrays(path, _run(work, number).verify(found, first_stage, verifier), compress=False)
     return read_arrays(path, Found)
 
@@ -72,8 +78,7 @@ def _recognised(work: Work, number: int) -> list[Recognised]:
     sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
     paths = [_kept(work, f"recognised-{number}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
-        speech = HeldOut(work.corpus, work.labels().word, work.lexicon)
-        run = CommandRun(number, speech, work.channel, model, work.effort.utterances)
+        run = CommandRun(number, _held_out(work), work.channel, model, work.effort.utterances)
         verifier = Verifier.load(work.target, insist=True) if model.has_verifier else None
         for path, recognised in zip(paths, run.recognise(verifier), strict=True):
             write_arrays(path, recognised)

@@ -16,7 +16,6 @@ from streamkws.training.trials import Trials
 
 SLOPE = 2.0  # gamma of equation 6
 SAMPLE = 512  # hits, and as many false alarms, in a step
-DECAY = 0.003  # draws each phone's weights towards the plain average, since some phones are rare
 RANKING_STEPS = 50  # between two rankings of the false alarms, for a partial AUC
 
 
@@ -26,6 +25,7 @@ class Method:
     word_terms: bool = False
     up_to_fa_per_hour: float = np.inf  # false alarms beyond this rate are left out: a partial AUC
     steps: int = 2000
+    decay: float = 0.003  # draws each phone's weights towards their start, since some phones are rare
 
 
 METHODS = {
@@ -74,11 +74,19 @@ def _whitening(word: Doubles) -> Doubles:
     return whitening
 
 
-def train_weights(trials: Trials, keyword_hours: float, method: Method) -> Weights:
+def train_weights(
+    trials: Trials, keyword_hours: float, method: Method, start: Weights | None = None
+) -> Weights:
+    """From the plain average, or from `start`."""
     phones, rng = trials.phone_scores.shape[1], np.random.default_rng(0)
-    whitening = _whitening(trials.word) * method.word_terms
+    whitening = _whitening(trials.word) if method.word_terms else np.eye(trials.word.shape[1])
     trials = trials._replace(word=trials.word @ whitening)
-    parameters = np.zeros(2 * phones + len(whitening) + 1)
+    origin = np.zeros(2 * phones + len(whitening) + 1)
+    if start:
+        origin[:-1] = np.concatenate(
+            [np.log(start.alpha), start.beta, np.linalg.solve(whitening, start.word)]
+        )
+    parameters = origin.copy()
     parameters[-1] = np.median(trials.scores(weights_of(parameters, phones))[trials.hit])
 
     def sample(rows: Longs) -> Trials:
@@ -91,7 +99,8 @@ def train_weights(trials: Trials, keyword_hours: float, method: Method) -> Weigh
             within = trials.weight[alarms].cumsum().searchsorted(method.up_to_fa_per_hour * keyword_hours)
             alarms = alarms[: within + 1]
         _, gradient = objective(parameters, sample(hits), sample(alarms), method.criterion)
-        gradient[: 2 * phones] -= DECAY * parameters[: 2 * phones]
+        gradient[: 2 * phones] -= method.decay * (parameters - origin)[: 2 * phones]
+        gradient[2 * phones : -1] *= method.word_terms
         parameters += 0.5 * (1 - step / method.steps) * gradient  # equations 10 and 11
     weights = weights_of(parameters, phones)
     return weights._replace(word=whitening @ weights.word)

@@ -1,4 +1,4 @@
-"""Hypotheses on held-out speech, each known to be a hit or a false alarm."""
+"""Hypotheses on known speech, each known to be a hit or a false alarm."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,6 +21,10 @@ class Trials(NamedTuple):
     event: Longs  # rows that are attempts at the same keyword and audio share it
     keyword: Longs
     weight: Doubles  # the rows that this one stands for, where only a sample was kept
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[object, ...]]) -> "Trials":
+        return cls._make(np.array([row[column] for row in rows]) for column in range(len(cls._fields)))
 
     @classmethod
     def joined(cls, runs: Sequence["Trials"], keyword_counts: Sequence[int]) -> "Trials":

@@ -1,12 +1,14 @@
 """The options of the commands that measure and tune a model on the user's recordings."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from streamkws.cli.arguments.common import NewCommand, add_spotter_options, checked
 from streamkws.errors import InputError
+from streamkws.settings.spotting import parse_positive
 
-MOST_EXAMPLES = 500
+WEIGHTS = ("auto", "keep", "auc", "mce", "average")
 
 
 def add_commands(command: NewCommand) -> None:
@@ -24,7 +26,7 @@ def add_commands(command: NewCommand) -> None:
     evaluate.add_argument("--overwrite", action="store_true", help="replace those two files if they exist")
     evaluate.add_argument(
         "--examples",
-        type=checked(_parse_examples),
+        type=_whole_number(0, 500),
         default=20,
         metavar="N",
         help="the misses, and the false alarms, whose sound is in the report (default: %(default)s)",
@@ -34,6 +36,33 @@ def add_commands(command: NewCommand) -> None:
         type=Path,
         metavar="FILE",
         help="score this saved output of spot --json --candidates, in place of running the spotter",
+    )
+
+    calibrate = command("calibrate", "make a model whose false-alarm budget holds on your own audio")
+    _add_recordings(calibrate)
+    add_spotter_options(calibrate)
+    calibrate.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="the new model folder"
+    )
+    calibrate.add_argument(
+        "--weights",
+        choices=WEIGHTS,
+        default="auto",
+        help="how transcripts retrain the phones' weights; auto is auc if it proves better (default: auto)",
+    )
+    calibrate.add_argument(
+        "--hours",
+        type=checked(parse_positive),
+        default=3.0,
+        metavar="X",
+        help="of more audio, a random sample is used; more is slower (default: %(default)s)",
+    )
+    calibrate.add_argument(
+        "--probes",
+        type=_whole_number(10, 3000),
+        default=300,
+        metavar="N",
+        help="rare words to try as keywords; more is slower and more exact (default: %(default)s)",
     )
 
 
@@ -48,7 +77,10 @@ def _add_recordings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip-bad", action="store_true", help="leave bad rows out, with a warning for each")
 
 
-def _parse_examples(text: str) -> int:
-    if not text.isdecimal() or int(text) > MOST_EXAMPLES:
-        raise InputError(f'must be a whole number from 0 to {MOST_EXAMPLES}, not "{text}"')
-    return int(text)
+def _whole_number(least: int, most: int) -> Callable[[str], object]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
+        return int(text)
+
+    return checked(parse)

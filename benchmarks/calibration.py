@@ -1,0 +1,55 @@
+"""The false alarms that a model delivers on one kind of audio, before and after `streamkws calibrate`.
+
+    python benchmarks/calibration.py BACKGROUND TRANSCRIBED KEYWORDS [OPTION OF CALIBRATE]...
+
+It calibrates on the first recordings, without telling it the keywords, and measures on the second.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from streamkws import Spotter
+from streamkws.cli import run
+from streamkws.confidence.calibration import confidence_of
+from streamkws.corpora import read_corpus
+from streamkws.evaluation.journal import Journal
+from streamkws.evaluation.listening import listen
+from streamkws.evaluation.matching import match
+from streamkws.evaluation.ranking import Ranking
+from streamkws.evaluation.truth import Truth
+from streamkws.model import Model, shipped_folder
+from streamkws.settings.keywords import read_keywords
+
+BUDGETS = (0.2, 2)
+
+
+def main():
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    background, transcribed, keywords_file, *options = sys.argv[1:]
+    utterances, keywords = read_corpus(Path(transcribed)), read_keywords(Path(keywords_file))
+    with tempfile.TemporaryDirectory() as scratch:
+        calibrated, before_s = Path(scratch) / "model", time.process_time()
+        if status := run(["calibrate", background, "-o", str(calibrated), *options]):
+            sys.exit(status)
+        print(f"calibrating took {time.process_time() - before_s:.0f} s of CPU time")
+        for name, folder in (("before", shipped_folder("en")), ("after", calibrated)):
+            spotter = Spotter(keywords, model=folder, candidates=True, verifier="on")
+            truth, journal = Truth(Model.load(folder), keywords), Journal(Path(scratch) / name)
+            heard = listen(utterances, spotter, truth, journal, skip_bad=False)
+            matches, hours = match(heard), sum(each.seconds for each in heard) / 3600
+            ranking = Ranking(matches.outcomes)
+            for budget in BUDGETS:
+                hits, alarms = (
+                    (each >= confidence_of(budget)).sum() for each in (ranking.hits, ranking.alarms)
+                )
+                delivered = f"{alarms / hours / len(keywords):.2f} ({alarms} in {hours:.2f} h)"
+                print(
+                    f"{name}: asked {budget}, delivered {delivered}; found {hits} of {len(matches.targets)}"
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Fits a finished model's confidence to the user's own audio."""

@@ -1,0 +1,96 @@
+"""How far the false alarms on the user's audio are from what the model expects, and the mend for that.
+
+The correction adds `shift + slope * log(rate)` to the log of each expected rate. Its prior is the model's own
+calibration, so little audio changes little.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+
+from streamkws.arrays import Doubles, Flags
+from streamkws.confidence.calibration import Calibration
+
+LEVELS = np.array([0.2, 0.6, 2.0, 6.0])  # expected rates at which alarms are counted
+PRIOR_DEVIATIONS = np.array([0.7, 0.15])  # of the shift and the slope
+SLOPES = (-0.4, 0.6)
+HALF_TRUST_HOURS = 2 / 60  # however many keywords are tried, a few minutes are only one voice or one room
+MOST_LOOSENING = 3.0
+PROBE_ERROR = 0.3  # by which the log rate of real keywords may be above that of the probes
+_ENDS = np.log(LEVELS[[0, -1]])
+
+
+class Correction(NamedTuple):
+    shift: float = 0.0
+    slope: float = 0.0
+
+    def factor(self, rate: float) -> float:
+        return math.exp(self.shift + self.slope * math.log(rate))
+
+    def applied(self, calibration: Calibration) -> Calibration:
+        coefficients = calibration.coefficients * (1 + self.slope)
+        coefficients[:, 0] += self.shift
+        pooled = calibration.pooled * (1 + self.slope) + self.shift
+        return calibration._replace(coefficients=coefficients, pooled=pooled)
+
+
+class Counts(NamedTuple):
+    """(keywords, levels): the false alarms within each level."""
+
+    seen: Doubles
+    expected: Doubles  # in an hour of speech
+
+    def of(self, keywords: Flags) -> "Counts":
+        return Counts(self.seen[keywords], self.expected[keywords])
+
+    def in_full(self) -> "Counts":
+        return self._replace(expected=np.broadcast_to(LEVELS, self.seen.shape))
+
+
+def expected_rates(calibration: Calibration, traits: Doubles) -> Doubles:
+    """`LEVELS`, but less for a keyword that is so safe that its curve leaves part of the budget unspent."""
+    used = calibration.curve(traits).log_rates
+    predicted = calibration.coefficients[:, 0] + calibration.coefficients[:, 1:] @ traits
+    unspent = np.interp(np.log(LEVELS), used[::-1], np.maximum(used - predicted, 0)[::-1])
+    return np.asarray(LEVELS * np.exp(-unspent))
+
+
+def fit_correction(probes: Counts, own: Counts | None, hours: float, speech_hours: float) -> Correction:
+    """The probes show what the audio does to any keyword; the user's `own` keywords then move that.
+
+    Doubt leaves the model as it is. To loosen it, alarms must be fewer than expected in the speech alone, so
+    silence loosens nothing. To tighten it, they must be more than the whole budget over all of the audio.
+    """
+    by_all = _fit_both(probes.in_full(), own.in_full() if own else None, hours)
+    by_speech = _fit_both(probes, own, speech_hours)
+    loosening = np.clip(by_speech + PROBE_ERROR, -math.log(MOST_LOOSENING), 0)
+    low, high = np.where(by_all > 0, by_all, loosening)
+    slope = np.clip((high - low) / (_ENDS[1] - _ENDS[0]), *SLOPES)
+    return Correction(float(low - slope * _ENDS[0]), float(slope))
+
+
+def _fit_both(probes: Counts, own: Counts | None, hours: float) -> Doubles:
+    """The log factors at the lowest and the highest level."""
+    fitted = _fit(probes, hours, np.zeros(2), PRIOR_DEVIATIONS) * hours / (hours + HALF_TRUST_HOURS)
+    if own and len(own.seen):
+        # One keyword's rate differs from the average by about a factor of e, and that of several by less.
+        fitted = _fit(own, hours, fitted, PRIOR_DEVIATIONS / math.sqrt(len(own.seen)) + [0.1, 0])
+    return np.asarray(fitted[0] + fitted[1] * _ENDS)
+
+
+def _fit(counts: Counts, hours: float, prior: Doubles, deviations: Doubles) -> Doubles:
+    """The most probable shift and slope, for Poisson counts in the bands between the levels."""
+    if not hours or not len(counts.seen):
+        return prior
+    seen, totals = np.diff(counts.seen.sum(axis=0), prepend=0), counts.seen[:, -1]
+    dispersion = max(totals.var() / max(totals.mean(), 1e-9), 1)  # alarms come in bunches
+    within = counts.expected.sum(axis=0) * hours
+
+    def loss(parameters: Doubles) -> float:
+        mean = np.diff(within * np.exp(parameters[0] + parameters[1] * np.log(LEVELS)), prepend=0).clip(1e-9)
+        misfit = (mean - seen * np.log(mean)).sum() / dispersion
+        return float(misfit + (((parameters - prior) / deviations) ** 2).sum() / 2)
+
+    return np.asarray(scipy.optimize.minimize(loss, prior, bounds=[(-5, 5), SLOPES]).x)
