@@ -19,7 +19,8 @@ AHEAD = 16  # spectra by which the level leads, so that a word's onset is measur
 REACH = 4  # frames on either side, for the second derivative
 DELAY = AHEAD + REACH
 PRE_EMPHASIS = 0.97
-PEAK_FALL, TROUGH_RISE = 10**-0.004, 10**0.004  # a frame: 4 dB a second
+PEAK_FALL, TROUGH_RISE = 10**-0.006, 10**0.004  # a frame: 6 and 4 dB a second
+LOWEST_PEAK = 1e-5  # so that silence is never taken for loud
 MASK = 10**-3.8 / FILTERS  # of the peak. Added to every filter, it makes all kinds of quiet look alike
 SPEECH_UNDER_PEAK, SPEECH_OVER_TROUGH = 10**-2.5, 10**0.8  # only speech moves the mean
 FIRST_FRAMES, MEAN_FRAMES = 100, 500  # of speech: the weight of the first mean, and the mean's memory
@@ -83,7 +84,7 @@ def _advance(
         for band in range(len(filters)):
             for i in range(FILTERS):
                 newest[i] += bands[row, band] * filters[band, i]
-        levels[_PEAK] = max(levels[_PEAK] * PEAK_FALL, newest.sum())
+        levels[_PEAK] = max(levels[_PEAK] * PEAK_FALL, newest.sum(), LOWEST_PEAK)
         if now < AHEAD:
             continue
 

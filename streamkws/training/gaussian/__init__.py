@@ -1,0 +1,1 @@
+"""Trains the papers' acoustic model from a flat start. It needs no torch."""
