@@ -29,8 +29,19 @@ TELEPHONE_SHARE = 0.15  # of the changed speech, for a wideband model
 MONOPHONE_CLIPS, TRIPHONE_CLIPS = 1200, 6000  # enough for the models that only lead to the last one
 TYPICAL_FRAMES = 64
 WORST_FIT = 2.0  # times the median clip's distance from each frame's best state: the transcript is wrong
-SCALE = 0.25
-SCORING = Scoring()
+SCALE = 0.6
+SCORING = Scoring(
+    prior_weight=1.0,
+    back_off=8.0,
+    acoustic_scale=0.15,
+    lead_in_cost=0.4,
+    filler_cost=2.0,
+    floor_per_phone=-4.5,
+    lowest_floor=-30.0,
+    doubt_per_phone=0.8,
+    lowest_average=-5.8,
+    pause_margin=8.0,
+)
 Step = Callable[[Progress], Progress]
 
 
