@@ -20,6 +20,7 @@ from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
 from streamkws.training import confidence_steps
 from streamkws.training.corpus import HELD_OUT, pack
 from streamkws.training.effort import Effort
+from streamkws.training.gaussian import steps as gaussian_steps
 from streamkws.training.manifest import read_manifest
 from streamkws.training.plain_lexicon import read_plain_lexicon
 from streamkws.training.work import Work
@@ -57,11 +58,15 @@ def train(recipe: Recipe, only: Collection[str] = ()) -> None:
 
 
 def _steps(recipe: Recipe) -> dict[str, Step]:
-    if not importlib.util.find_spec("torch"):
+    acoustic: dict[str, Step]
+    if recipe.kind == "gaussian":
+        acoustic = {"mixtures": partial(gaussian_steps.train, narrowband=recipe.narrowband)}
+    elif not importlib.util.find_spec("torch"):
         raise InputError('training a network needs torch: pip install "streamkws[train]"')
-    from streamkws.training import acoustic_steps
+    else:
+        from streamkws.training import acoustic_steps
 
-    acoustic = acoustic_steps.STEPS
+        acoustic = acoustic_steps.STEPS
     return acoustic | {
         "calibrate": partial(confidence_steps.calibrate, method=recipe.weights),
         "commands": confidence_steps.calibrate_commands,

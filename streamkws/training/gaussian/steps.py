@@ -28,7 +28,7 @@ WIDE_HZ, NARROW_HZ = (100, 7400), (200, 3600)
 TELEPHONE_SHARE = 0.15  # of the changed speech, for a wideband model
 MONOPHONE_CLIPS, TRIPHONE_CLIPS = 1200, 6000  # enough for the models that only lead to the last one
 TYPICAL_FRAMES = 64
-WORST_FIT = 2.0  # times the median clip's distance from each frame's best state: the transcript is wrong
+WORST_FIT = 2.0  # a transcript is wrong if it lies this much further below the best states than is usual
 SCALE = 0.6
 SCORING = Scoring(
     prior_weight=1.0,
@@ -132,7 +132,7 @@ def _labels(
             spoken = np.flatnonzero(states != PAUSE)[::4]
             logits = progress.mixtures.logits(takes.plain(number)[own][spoken])
             misfits[clip] = (logits.max(axis=1) - logits[np.arange(len(logits)), states[spoken]]).mean()
-    worst = WORST_FIT * np.median(list(misfits.values()))
+    worst = WORST_FIT + np.median(list(misfits.values()))
     for clip in (clip for clip, misfit in misfits.items() if misfit > worst):
         labels.word[clip.span] = NO_WORD
     return labels
