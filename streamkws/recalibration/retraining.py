@@ -23,8 +23,7 @@ STANDARD_ERRORS = 2.0  # by which new weights must win
 
 def joined(parts: Sequence[Found]) -> Trials:
     """Of parts that share one list of keywords."""
-    full = [part.trials for part in parts if len(part.places)]
-    return Trials.joined(full, [0] * len(full))
+    return Trials.joined([part.trials for part in parts], [0] * len(parts))
 
 
 def retrained(parts: Sequence[Found], own: Confidence, method: str) -> Weights:

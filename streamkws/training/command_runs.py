@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from streamkws.verifier.stage import SecondHearing, Verifier
 COMMANDS, SHORT_LIST = 150, 5  # in a run
 SHORTEST_FRAMES, LONGEST_FRAMES = 16, 100  # a word that is shorter in running speech is much reduced
 MOST_REPEATS = 6
-Row = tuple[object, ...]  # of `Trials`, and the two ratios
+Row = tuple[Any, ...]  # of `Trials`, and the two ratios
 
 
 class Recognised(NamedTuple):
@@ -59,8 +59,10 @@ class CommandRun:
                     kept += self._trials(2 * event, text, logits, is_narrowband(excerpt.spectra))
         listed = np.array([self._stage.traits(n, self._number % 2 == 1) for n in range(len(self._commands))])
         unknown = np.array(sum(text not in self._commands for text, _ in self._said))
-        columns = ([*map(np.array, zip(*kept, strict=True))] for kept in stages)
-        return [Recognised(Trials(*each[:-1]), each[-1], listed, unknown) for each in columns]
+        return [
+            Recognised(Trials.of(kept), np.reshape([row[-1] for row in kept], (-1, 2)), listed, unknown)
+            for kept in stages
+        ]
 
     def _trials(self, event: int, text: str, logits: Floats, narrowband: bool) -> Iterator[Row]:
         for number, (command, best, weight) in enumerate(self._winners(text, logits), event):

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from streamkws.commands.confidence import UNKNOWN_PER_HOUR, CommandConfidence
+from streamkws.errors import InputError
 from streamkws.model import (
     COMMANDS_FILE,
     CONFIDENCE_FILE,
@@ -36,6 +37,8 @@ from streamkws.verifier.stage import Verifier
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+
+FEWEST_TRIALS = 4  # of hits, and of false alarms
 
 
 def _held_out(work: Work) -> HeldOut:
@@ -95,8 +98,19 @@ def gather(work: Work, *, verified: bool) -> list[Found]:
     return _every_run(work, _verified if verified else _searched)
 
 
-def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
+def _joined(runs: Sequence[Found | Recognised]) -> Trials:
     trials = Trials.joined([run.trials for run in runs], [len(run.traits) for run in runs])
+    hits = np.count_nonzero(trials.hit)
+    if min(hits, len(trials.hit) - hits) < FEWEST_TRIALS:
+        raise InputError(
+            f"the model made {hits} hits and {len(trials.hit) - hits} false alarms on held-out speech, too "
+            "few to fit its confidence; it needs more held-out speech or more training"
+        )
+    return trials
+
+
+def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
+    trials = _joined(runs)
     traits, hours = np.concatenate([run.traits for run in runs]), float(runs[0].hours)
     weights = train_weights(trials, hours * len(traits), METHODS[method])
     log.info(
@@ -117,12 +131,12 @@ def calibrate(work: Work, method: str) -> None:
 
 
 def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
-    trials = Trials.joined([run.trials for run in runs], [len(run.traits) for run in runs])
+    trials = _joined(runs)
     traits = np.concatenate([run.traits for run in runs])
     hours = float(np.mean([run.unknown for run in runs])) / UNKNOWN_PER_HOUR
     nearest = trials.weight == 1  # the rest are far from any threshold, and serve the calibration alone
     weights = train_weights(trials.where(nearest), hours * len(traits), METHODS["full"])
-    measures = np.column_stack([np.concatenate([run.measures for run in runs]), trials.scores(weights)])
+    measures = np.column_stack([np.vstack([run.measures for run in runs]), trials.scores(weights)])
     fisher = discriminant(measures[nearest], trials.hit[nearest])
     return CommandConfidence(weights, fisher, fit_calibration(trials, measures @ fisher, traits, hours))
 

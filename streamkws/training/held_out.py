@@ -67,6 +67,8 @@ class HeldOut:
                 for text, times in pool.items()
                 if times <= MOST_OCCURRENCES and self.phones(text) >= fewest_phones
             ]
+            if not fit:
+                return []
             chance = np.array([pool[text] * min(self.phones(text), 6) ** 2 for text in fit], float)
             chosen = rng.choice(len(fit), min(int(count * share), len(fit)), False, chance / chance.sum())
             return [fit[index] for index in chosen]
@@ -83,7 +85,8 @@ class HeldOut:
                 for word in difflib.get_close_matches(words[at], common[:3000], 4, 0)
                 if word != words[at]
             ]
-            return " ".join([*words[:at], alike[rng.integers(len(alike))], *words[at + 1 :]])
+            words[at] = alike[rng.integers(len(alike))] if alike else words[at]
+            return " ".join(words)
 
         pairs = Counter(" ".join(pair) for pair in rng.choice(common[:3000], (count, 2)))
         phrases = draw(said(2), 0.16, 6) + draw(said(3), 0.1, 8)

@@ -30,8 +30,9 @@ class Trials(NamedTuple):
     def joined(cls, runs: Sequence["Trials"], keyword_counts: Sequence[int]) -> "Trials":
         """With the keywords numbered through."""
         offsets = np.cumsum([0, *keyword_counts[:-1]])
-        parts = (run._replace(keyword=run.keyword + at) for run, at in zip(runs, offsets, strict=True))
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = [run._replace(keyword=run.keyword + at) for run, at in zip(runs, offsets, strict=True)]
+        full = [part for part in parts if len(part.hit)]
+        return cls(*map(np.concatenate, zip(*full, strict=True))) if full else cls.of([])
 
     def where(self, rows: Longs | Flags) -> "Trials":
         return Trials._make(column[rows] for column in self)
