@@ -7,14 +7,24 @@ from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 
 if TYPE_CHECKING:
-    from streamkws.spotter import Spotter, Stream, feed_together
+    from streamkws.spotter import Profile, Spotter, Stream, feed_together
 
-__all__ = ["Alternative", "Detection", "InputError", "Keyword", "Phone", "Spotter", "Stream", "feed_together"]
+__all__ = [
+    "Alternative",
+    "Detection",
+    "InputError",
+    "Keyword",
+    "Phone",
+    "Profile",
+    "Spotter",
+    "Stream",
+    "feed_together",
+]
 
 
 def __getattr__(name: str) -> object:
     """numba takes long to import, and `streamkws --help` does not need it."""
-    if name not in ("Spotter", "Stream", "feed_together"):
+    if name not in ("Profile", "Spotter", "Stream", "feed_together"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from streamkws import spotter
 

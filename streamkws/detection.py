@@ -1,6 +1,6 @@
 """What the spotter reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -34,3 +34,4 @@ class Detection:
     phones: tuple[Phone, ...]
     accepted: bool = True  # False only for the near misses and rejections that `candidates` asks for
     n_best: tuple[Alternative, ...] = ()  # in command mode; the first is `keyword`
+    example: int | None = field(default=None, compare=False)  # when adapting: for `Profile.feedback`

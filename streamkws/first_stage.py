@@ -32,6 +32,7 @@ class Excerpt(NamedTuple):
     span: Span
     first: int  # the frame at which `logits` begin
     logits: Floats
+    embeddings: Floats  # of the same frames; a view, soon overwritten
     heard: int  # the frame at which `spectra` begin
     spectra: Floats  # up to the newest that the model had needed; a view, soon overwritten
 
@@ -43,7 +44,14 @@ class Excerpt(NamedTuple):
             for lead_s in (LEAD_S, HEARD_LEAD_S)
         )
         spectra = acoustic.spectra.between(heard, now + acoustic.delay_frames).reshape(-1, BANDS)
-        return cls(span, first, acoustic.logits(first, now), heard, spectra)
+        return cls(
+            span, first, acoustic.logits(first, now), acoustic.embeddings.between(first, now), heard, spectra
+        )
+
+    @property
+    def rows(self) -> Span:
+        """The span, in rows of `logits`."""
+        return Span(self.span.start - self.first, self.span.stop - self.first)
 
 
 class Candidate(NamedTuple):
@@ -85,10 +93,7 @@ class FirstStage:
 
     def examine(self, keyword: int, excerpt: Excerpt, logits: Floats) -> Evidence:
         """`logits` begin where the excerpt's own do."""
-        start, stop = excerpt.span
-        return self.examiner.examine(
-            self.targets[keyword], logits, start - excerpt.first, stop - excerpt.first
-        )
+        return self.examiner.examine(self.targets[keyword], logits, *excerpt.rows)
 
     def _study(self, ways: Sequence[tuple[Word, ...]], phones: int) -> tuple[Target, tuple[float, ...]]:
         """A keyword's traits are its length, and how well sound-alikes explain a typical utterance of it."""

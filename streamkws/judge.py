@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkws.arrays import Floats
 from streamkws.commands.confidence import CommandConfidence
-from streamkws.commands.recogniser import Recogniser
+from streamkws.commands.recogniser import Recogniser, Recognition
 from streamkws.confidence.evidence import Evidence
-from streamkws.first_stage import Candidate, FirstStage
+from streamkws.first_stage import Candidate, Excerpt, FirstStage
 from streamkws.model import Confidence
+from streamkws.search.arbiter import Span
 from streamkws.verifier.stage import SecondHearing, Verifier
 
 DOUBT_FA_PER_HOUR = 50.0  # the verifier hears every candidate that the first stage rates better than this
@@ -29,31 +31,102 @@ class Panel:
     second_stage: tuple[Verifier, Confidence] | None
     commands: tuple[Recogniser, CommandConfidence] | None
 
+    @property
+    def width(self) -> int:
+        """Of features: each frame's embeddings by the first stage, then by the verifier."""
+        return self.first_stage.model.acoustics.width + (
+            self.second_stage[0].head.width if self.second_stage else 0
+        )
+
+    def logits(self, features: Floats, *, verified: bool = True) -> Floats:
+        acoustics = self.first_stage.model.acoustics
+        own, verifiers = map(np.ascontiguousarray, np.hsplit(features, [acoustics.width]))
+        logits = acoustics.logits(own)
+        return self.second_stage[0].mixed(verifiers, logits) if self.second_stage and verified else logits
+
+    def scores_like(self, other: "Panel") -> bool:
+        """Whether the two differ in no more than their keywords and budgets."""
+        same_model = self.first_stage.model is other.first_stage.model
+        return same_model and self.width == other.width and bool(self.commands) == bool(other.commands)
+
+
+class Trial(NamedTuple):
+    """A keyword in a window, as the stage whose score decides has it."""
+
+    keyword: int
+    logits: Floats
+    span: Span  # in rows of the logits
+    narrowband: bool
+    first_score: float = 0.0  # the first stage's, if the verifier decides on a candidate
+
 
 class Verdict(NamedTuple):
+    keyword: int
     fa_per_hour: float
     evidence: Evidence
-    first: int  # the frame of the stream from which the evidence counts its own
+    ranking: Sequence[tuple[int, float]] = ()  # in command mode, the N best and their log odds
+
+
+def rate(panel: Panel, trial: Trial) -> Verdict:
+    if panel.commands:
+        recognition = panel.commands[0].recognise(trial.logits, trial.keyword)
+        assert recognition
+        return command_verdict(panel, recognition, trial.narrowband)
+    stage = panel.first_stage
+    evidence = stage.examiner.examine(stage.targets[trial.keyword], trial.logits, *trial.span)
+    traits = stage.traits(trial.keyword, trial.narrowband)
+    weights, calibration = panel.second_stage[1] if panel.second_stage else panel.confidence
+    score = weights.score(evidence, np.append(traits, trial.first_score) if panel.second_stage else traits)
+    return Verdict(trial.keyword, calibration.curve(traits).fa_per_hour(score), evidence)
+
+
+def command_verdict(panel: Panel, recognition: Recognition, narrowband: bool) -> Verdict:
+    assert panel.commands
+    ranking = list(zip(recognition.commands.tolist(), recognition.log_odds.tolist(), strict=True))
+    traits = panel.first_stage.traits(ranking[0][0], narrowband)
+    return Verdict(
+        ranking[0][0], panel.commands[1].fa_per_hour(recognition, traits), recognition.evidence, ranking
+    )
+
+
+def trial_of(panel: Panel, keyword: int, features: Floats, span: Span, narrowband: bool) -> Trial:
+    """Of a window that is remembered."""
+    trial = Trial(keyword, panel.logits(features), span, narrowband)
+    if panel.commands or not panel.second_stage:
+        return trial
+    stage = panel.first_stage
+    evidence = stage.examiner.examine(stage.targets[keyword], panel.logits(features, verified=False), *span)
+    traits = stage.traits(keyword, narrowband)
+    return trial._replace(first_score=panel.confidence.weights.score(evidence, traits))
 
 
 class Judge:
+    """One stream's."""
+
     def __init__(self, panel: Panel) -> None:
         self._panel, self._hearing = panel, SecondHearing()
 
-    def verdict(self, candidate: Candidate) -> Verdict | None:
-        """None for a candidate that is too poor to be worth verifying."""
-        excerpt = candidate.excerpt
-        traits = self._panel.first_stage.traits(candidate.keyword, candidate.narrowband)
+    def candidate(self, candidate: Candidate) -> tuple[Trial, Verdict] | None:
+        """None for one that is too poor to be worth verifying."""
+        keyword, excerpt = candidate.keyword, candidate.excerpt
+        traits = self._panel.first_stage.traits(keyword, candidate.narrowband)
         weights, calibration = self._panel.confidence
         score = weights.score(candidate.evidence, traits)
         fa_per_hour = calibration.curve(traits).fa_per_hour(score)
-        if self._panel.second_stage is None:
-            return Verdict(fa_per_hour, candidate.evidence, excerpt.first)
-        if fa_per_hour > DOUBT_FA_PER_HOUR:
+        if self._panel.second_stage and fa_per_hour > DOUBT_FA_PER_HOUR:
             return None
-        verifier, (weights, calibration) = self._panel.second_stage
-        evidence = self._panel.first_stage.examine(
-            candidate.keyword, excerpt, self._hearing.logits(verifier, excerpt)
-        )
-        score = weights.score(evidence, np.append(traits, score))
-        return Verdict(calibration.curve(traits).fa_per_hour(score), evidence, excerpt.first)
+        trial = Trial(keyword, self.logits(excerpt), excerpt.rows, candidate.narrowband, score)
+        if self._panel.second_stage:
+            return trial, rate(self._panel, trial)
+        return trial, Verdict(keyword, fa_per_hour, candidate.evidence)
+
+    def logits(self, excerpt: Excerpt) -> Floats:
+        second = self._panel.second_stage
+        return self._hearing.logits(second[0], excerpt) if second else excerpt.logits
+
+    def features(self, excerpt: Excerpt) -> Floats:
+        """Those behind its `logits`, as far as both stages have them."""
+        if not self._panel.second_stage:
+            return excerpt.embeddings
+        verifiers = self._hearing.embeddings(self._panel.second_stage[0], excerpt)[: len(excerpt.embeddings)]
+        return np.hstack([excerpt.embeddings[: len(verifiers)], verifiers])

@@ -1,6 +1,7 @@
 """Spots keywords anywhere in one stream's speech."""
 
 from streamkws.acoustic.stream import AcousticStream
+from streamkws.adaptation.pupil import Pupil
 from streamkws.arrays import Floats
 from streamkws.detection import Detection
 from streamkws.first_stage import HOLD_S, Candidate, Scanner
@@ -14,8 +15,10 @@ NEAR_MISS_FA_PER_HOUR = 20.0
 class KeywordListener:
     settling_s = 2 * HOLD_S
 
-    def __init__(self, panel: Panel, acoustic: AcousticStream, timeline: Timeline) -> None:
-        self._acoustic, self._timeline = acoustic, timeline
+    def __init__(
+        self, panel: Panel, acoustic: AcousticStream, timeline: Timeline, pupil: Pupil | None
+    ) -> None:
+        self._acoustic, self._timeline, self._pupil = acoustic, timeline, pupil
         self._begin(panel)
 
     def decode(self, scores: Floats) -> list[Detection]:
@@ -28,11 +31,11 @@ class KeywordListener:
             for candidate in candidates:
                 found += self._consider(candidate)
             if self._arbiter.waiting:
-                found += self._arbiter.release()
+                found += self._released(self._arbiter.release())
         return found
 
     def finish(self) -> list[Detection]:
-        return self._arbiter.release(finished=True)
+        return self._released(self._arbiter.release(finished=True))
 
     def switch(self, panel: Panel) -> list[Detection]:
         number_of = {phrase: number for number, phrase in enumerate(panel.phrases)}
@@ -41,7 +44,7 @@ class KeywordListener:
         }
         earlier = self._arbiter
         self._begin(panel)
-        return self._arbiter.take_over(earlier, numbers)
+        return self._released(self._arbiter.take_over(earlier, numbers))
 
     def _begin(self, panel: Panel) -> None:
         self._panel, self._judge = panel, Judge(panel)
@@ -50,14 +53,25 @@ class KeywordListener:
 
     def _consider(self, candidate: Candidate) -> list[Detection]:
         """Hands an accepted candidate to the arbiter; returns a near miss, if those are wanted."""
-        keyword, span = candidate.keyword, candidate.excerpt.span
-        if self._arbiter.is_taken(keyword, span) or (verdict := self._judge.verdict(candidate)) is None:
+        keyword, excerpt, example = candidate.keyword, candidate.excerpt, None
+        if self._arbiter.is_taken(keyword, excerpt.span) or not (judged := self._judge.candidate(candidate)):
             return []
-        if verdict.fa_per_hour <= self._panel.budgets[keyword]:
-            detection = detection_of(self._panel, self._timeline, keyword, verdict)
+        trial, verdict = judged
+        if self._pupil and verdict.fa_per_hour <= max(NEAR_MISS_FA_PER_HOUR, self._panel.budgets[keyword]):
+            verdict, example = self._pupil.keyword(self._panel, trial, verdict, self._judge.features(excerpt))
+        if verdict.fa_per_hour > max(NEAR_MISS_FA_PER_HOUR, self._panel.budgets[keyword]):
+            return []
+        number = example.number if example else None
+        found = detection_of(self._panel, self._timeline, excerpt.first, verdict, number)
+        if self._pupil and example:
+            self._pupil.consider(example, excerpt.span, accepted=found.accepted)
+        if found.accepted:
             self._arbiter.accept(
-                Claim(keyword, span, candidate.token_score, verdict.evidence.log_odds, detection)
+                Claim(keyword, excerpt.span, candidate.token_score, verdict.evidence.log_odds, found)
             )
-        elif self._panel.near_misses and verdict.fa_per_hour <= NEAR_MISS_FA_PER_HOUR:
-            return [detection_of(self._panel, self._timeline, keyword, verdict)]
-        return []
+        return [found] if self._panel.near_misses and not found.accepted else []
+
+    def _released(self, found: list[Detection]) -> list[Detection]:
+        if self._pupil:
+            self._pupil.confirm([each.example for each in found], is_last=not self._arbiter.waiting)
+        return found

@@ -1,10 +1,12 @@
 """A model folder: what it holds, and how that is stored. Files are arrays and JSON, never pickles."""
 
+import hashlib
 import json
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
@@ -14,12 +16,14 @@ from streamkws.acoustic.mixtures import Mixtures
 from streamkws.acoustic.network import Network
 from streamkws.acoustic.states import States
 from streamkws.acoustic.stream import Acoustics, frames_in
-from streamkws.arrays import Floats
+from streamkws.arrays import Floats, Longs
 from streamkws.confidence.calibration import Calibration
 from streamkws.confidence.evidence import Scoring
 from streamkws.confidence.weights import Weights
 from streamkws.errors import InputError
 from streamkws.search.vocabulary import Vocabulary
+from streamkws.text.languages import language_of
+from streamkws.text.lexicon import Lexicon
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
@@ -27,6 +31,8 @@ KINDS: dict[str, type[Acoustics]] = {"network": Network, "gaussian": Mixtures}  
 HEAD_FILE, TUNING_FILE = "verifier-head.npz", "verifier-tuning.npz"
 CONFIDENCE_FILE, VERIFIER_CONFIDENCE_FILE = "confidence.npz", "verifier-confidence.npz"
 COMMANDS_FILE, VERIFIER_COMMANDS_FILE = "commands.npz", "verifier-commands.npz"
+BOTTLENECK_FILE, VERIFIER_BOTTLENECK_FILE = "bottleneck.npz", "verifier-bottleneck.npz"
+REFERENCE_FILE = "reference.npz"
 UNREADABLE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)  # from np.load
 Record = TypeVar("Record")
 
@@ -55,6 +61,18 @@ class Model:
     def has_verifier(self) -> bool:
         """The verifier's head shares a network's states and frames."""
         return isinstance(self.acoustics, Network)
+
+    @cached_property
+    def kinds(self) -> Longs:
+        """Of each phone: 1 for a vowel, 0 for a consonant and -1 for the pause."""
+        is_vowel = language_of(Lexicon(self.folder)).is_vowel
+        return np.array([is_vowel(phone) if phone else -1 for phone in self.states.phones], np.int64)
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for all models that hear alike, whatever their calibration."""
+        paths = (self.folder / name for name in (f"{self.kind}.npz", HEAD_FILE, TUNING_FILE))
+        return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.exists())).hexdigest()[:16]
 
     def frames(self, seconds: float) -> int:
         return frames_in(seconds, self.acoustics)

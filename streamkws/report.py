@@ -7,7 +7,7 @@ import numpy as np
 from streamkws.acoustic.features import RATE
 from streamkws.arrays import Doubles
 from streamkws.confidence.calibration import confidence_of
-from streamkws.detection import Detection, Phone
+from streamkws.detection import Alternative, Detection, Phone
 from streamkws.judge import Panel, Verdict
 
 
@@ -23,18 +23,23 @@ class Timeline:
         return np.asarray(self.origin_s + np.minimum(np.asarray(frames) * self.frame_s, self.heard / RATE))
 
 
-def detection_of(panel: Panel, timeline: Timeline, keyword: int, verdict: Verdict) -> Detection:
+def detection_of(
+    panel: Panel, timeline: Timeline, first: int, verdict: Verdict, example: int | None
+) -> Detection:
+    """`first` is the frame of the run from which the verdict's evidence counts its own."""
     evidence, names = verdict.evidence, panel.first_stage.model.states.phones
-    times = timeline.seconds(verdict.first + np.array([evidence.starts, evidence.stops]))
+    times = timeline.seconds(first + np.array([evidence.starts, evidence.stops]))
     columns = zip(evidence.phones, *times.tolist(), np.exp(evidence.state_scores).tolist(), strict=True)
     phones = tuple(Phone(names[phone], start, end, score) for phone, start, end, score in columns)
     return Detection(
-        keyword=panel.phrases[keyword],
+        keyword=panel.phrases[verdict.keyword],
         start=phones[0].start,
         end=phones[-1].end,
         decided=phones[-1].end,
         confidence=confidence_of(verdict.fa_per_hour),
         fa_per_hour=verdict.fa_per_hour,
         phones=phones,
-        accepted=verdict.fa_per_hour <= panel.budgets[keyword],
+        accepted=verdict.fa_per_hour <= panel.budgets[verdict.keyword],
+        n_best=tuple(Alternative(panel.phrases[number], log_odds) for number, log_odds in verdict.ranking),
+        example=example,
     )

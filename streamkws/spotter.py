@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from streamkws.acoustic.features import RATE
+from streamkws.adaptation.profile import Profile
+from streamkws.adaptation.teacher import Teacher
 from streamkws.commands.confidence import CommandConfidence
 from streamkws.commands.recogniser import Recogniser
 from streamkws.detection import Detection
@@ -34,7 +36,7 @@ from streamkws.text.phones import unstressed
 from streamkws.text.pronounce import Pronouncer, Pronunciation
 from streamkws.verifier.stage import Verifier
 
-__all__ = ["Spotter", "Stream", "feed_together"]
+__all__ = ["Profile", "Spotter", "Stream", "feed_together"]
 
 log = logging.getLogger(__name__)
 
@@ -87,20 +89,32 @@ class Spotter:
             if commands
             else None,
         )
+        self._teacher = Teacher(self._panel)
         self._warn_of_unmeasured(min(budgets))
         self.stream().feed(np.zeros(RATE // 2, np.float32))  # compiles the kernels before audio is live
+
+    @property
+    def model_identity(self) -> str:
+        """A profile suits only the model with which it was learned."""
+        return self._panel.first_stage.model.identity
 
     @property
     def verifying(self) -> bool:
         return self._panel.second_stage is not None
 
-    def stream(self, sample_rate: int = RATE) -> Stream:
-        """A new stream, with its own clock from zero."""
-        return Stream(self._panel, sample_rate)
+    def stream(self, sample_rate: int = RATE, *, adapt: Profile | bool = False) -> Stream:
+        """A new stream, with its own clock from zero.
+
+        With `adapt` it learns its room and its speaker. What it learns ends with it, unless it is given a
+        profile to go on from and add to.
+        """
+        stream = Stream(self._teacher, sample_rate)
+        stream.adapt(adapt)
+        return stream
 
     def adopt(self, stream: Stream) -> list[Detection]:
         """Gives another spotter's stream this one's keywords, without a break. Returns what that settles."""
-        return stream.switch(self._panel)
+        return stream.switch(self._teacher)
 
     def _warn_of_unmeasured(self, budget: float) -> None:
         later = self._panel.commands or self._panel.second_stage

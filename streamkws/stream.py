@@ -11,6 +11,10 @@ import soxr
 from streamkws.acoustic.features import RATE
 from streamkws.acoustic.network import BATCH
 from streamkws.acoustic.stream import LONGEST_PIECE, STEP, AcousticStream, in_pieces
+from streamkws.adaptation.profile import Profile
+from streamkws.adaptation.pupil import Pupil
+from streamkws.adaptation.room import EchoFilter, Room
+from streamkws.adaptation.teacher import Teacher
 from streamkws.arrays import Floats
 from streamkws.commands.listener import CommandListener
 from streamkws.detection import Detection
@@ -29,12 +33,14 @@ Block = np.typing.NDArray[Any]  # as a caller gave it
 class Stream:
     """Made by `Spotter.stream`. One thread at a time may use it."""
 
-    def __init__(self, panel: Panel, sample_rate: int) -> None:
+    def __init__(self, teacher: Teacher, sample_rate: int) -> None:
         if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
             raise InputError(
                 f"a sample rate of {sample_rate} Hz is outside {LOWEST_RATE} to {HIGHEST_RATE} Hz"
             )
-        self._panel, self._sample_rate = panel, sample_rate
+        self._teacher, self._panel, self._sample_rate = teacher, teacher.panel, sample_rate
+        self.profile: Profile | None = None
+        self._room: Room | None = None
         self._consumed = 0  # input samples, skipped ones included
         self._run: _Run | None = None
 
@@ -55,17 +61,31 @@ class Stream:
         run, self._run = self._run, None
         return self._stamped(run.finish(self._panel.first_stage)) if run else []
 
-    def switch(self, panel: Panel) -> list[Detection]:
+    def adapt(self, profile: Profile | bool) -> list[Detection]:
+        """Starts or stops adapting, as in `Spotter.stream`. Returns what that settles."""
+        chosen = profile if isinstance(profile, Profile) else Profile() if profile else None
+        if chosen:
+            chosen.serve(self._teacher)
+        found = self.finish()
+        self.profile, self._room = chosen, (self._room or Room()) if chosen else None
+        return found
+
+    def switch(self, teacher: Teacher) -> list[Detection]:
         """See `Spotter.adopt`."""
+        panel = teacher.panel
         same_model = panel.first_stage.model is self._panel.first_stage.model
         seamless = same_model and bool(panel.commands) == bool(self._panel.commands)
         found = self._stamped(self._run.listener.switch(panel)) if self._run and seamless else self.finish()
-        self._panel = panel
+        self._teacher, self._panel = teacher, panel
+        if self.profile:
+            self.profile = self.profile if self.profile.suits(teacher) else self.profile.blank()
+            self.profile.serve(teacher)
         return found
 
     def _take(self, block: Block) -> "_Run":
         if self._run is None:
-            self._run = _Run(self._panel, self._sample_rate, self._consumed / self._sample_rate)
+            origin_s = self._consumed / self._sample_rate
+            self._run = _Run(self._panel, self._sample_rate, origin_s, self.profile, self._room)
         self._consumed += len(block)
         return self._run
 
@@ -109,14 +129,19 @@ def _checked(samples: np.typing.ArrayLike) -> Block:
 class _Run:
     """Unbroken audio."""
 
-    def __init__(self, panel: Panel, sample_rate: int, origin_s: float) -> None:
+    def __init__(
+        self, panel: Panel, sample_rate: int, origin_s: float, profile: Profile | None, room: Room | None
+    ) -> None:
         acoustics = panel.first_stage.model.acoustics
         self._timeline = Timeline(origin_s, acoustics.frame / RATE)
         self._resampler = None if sample_rate == RATE else soxr.ResampleStream(sample_rate, RATE, 1)
         self._piece = int(LONGEST_PIECE * sample_rate / RATE)
         self.acoustic = AcousticStream(acoustics)
         kind = CommandListener if panel.commands else KeywordListener
-        self.listener: CommandListener | KeywordListener = kind(panel, self.acoustic, self._timeline)
+        self.listener: CommandListener | KeywordListener = kind(
+            panel, self.acoustic, self._timeline, Pupil(profile) if profile else None
+        )
+        self._echoes = EchoFilter(room) if room else None
 
     def pieces(self, block: Block) -> Iterator[Floats]:
         """At the model's rate, and short enough to be heard at once."""
@@ -136,6 +161,8 @@ class _Run:
         if self._resampler is not None:
             samples = self._resampler.resample_chunk(samples, last)
         self._timeline.heard += len(samples)
+        if self._echoes:
+            samples = self._echoes.clean(samples, last=last)
         return in_pieces(samples)
 
 

@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
     status = 0
     for label, path in files:
         try:
-            for detection in _search(spotter, path, args.block_ms):
+            for detection in _search(spotter, path, args.block_ms, args.adapt):
                 if args.json:
                     verdict = {"accepted": detection.accepted} if args.candidates else {}
                     write_line(json.dumps({"file": label, **detection_fields(detection), **verdict}))
@@ -48,10 +48,10 @@ def run(args: Namespace) -> int:
     return status
 
 
-def _search(spotter: "Spotter", path: str, block_ms: float | None) -> Iterator[Detection]:
+def _search(spotter: "Spotter", path: str, block_ms: float | None, adapt: bool) -> Iterator[Detection]:
     with open_audio(path) as audio:
         try:
-            stream = spotter.stream(audio.sample_rate)
+            stream = spotter.stream(audio.sample_rate, adapt=adapt)
         except InputError as error:
             raise InputError(f"{audio.name}: {error}") from error
         blocks = audio.chunks()

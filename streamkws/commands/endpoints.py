@@ -9,7 +9,7 @@ from streamkws.first_stage import Excerpt, FirstStage
 from streamkws.model import Model
 from streamkws.search.arbiter import Span
 
-SHORTEST_S = 0.06  # of speech; less is a click
+SHORTEST_S = 0.08  # of speech; less is a click
 CLOSING_S = 0.48  # of pause, which end an utterance
 TAIL_S = 0.24  # of that pause, which are examined too, since a weak last phone may have passed for pause
 

@@ -2,22 +2,25 @@
 
 from dataclasses import replace
 
+from streamkws.acoustic.features import BANDS
 from streamkws.acoustic.stream import AcousticStream
+from streamkws.adaptation.pupil import Pupil
 from streamkws.arrays import Floats
 from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, kept_frames
 from streamkws.confidence.calibration import is_narrowband
-from streamkws.detection import Alternative, Detection
-from streamkws.judge import Panel, Verdict
+from streamkws.detection import Detection
+from streamkws.judge import Judge, Panel, Trial, command_verdict
 from streamkws.report import Timeline, detection_of
 from streamkws.search.arbiter import Span
-from streamkws.verifier.stage import SecondHearing
 
 
 class CommandListener:
     settling_s = 2 * CLOSING_S
 
-    def __init__(self, panel: Panel, acoustic: AcousticStream, timeline: Timeline) -> None:
-        self._acoustic, self._timeline = acoustic, timeline
+    def __init__(
+        self, panel: Panel, acoustic: AcousticStream, timeline: Timeline, pupil: Pupil | None
+    ) -> None:
+        self._acoustic, self._timeline, self._pupil = acoustic, timeline, pupil
         self._endpointer = Endpointer(panel.first_stage.model)
         self.switch(panel)
 
@@ -33,25 +36,24 @@ class CommandListener:
         return []
 
     def _consider(self, span: Span) -> list[Detection]:
-        panel = self._panel
+        panel, judge, example = self._panel, Judge(self._panel), None
         assert panel.commands
-        recogniser, confidence = panel.commands
         excerpt = excerpt_of(panel.first_stage, self._acoustic, span)
-        logits = (
-            SecondHearing().logits(panel.second_stage[0], excerpt) if panel.second_stage else excerpt.logits
-        )
-        if (recognition := recogniser.recognise(logits)) is None:
+        logits, narrowband = judge.logits(excerpt), is_narrowband(excerpt.spectra)
+        if (recognition := panel.commands[0].recognise(logits)) is None:
             return []
-        command = int(recognition.commands[0])
-        rate = confidence.fa_per_hour(
-            recognition, panel.first_stage.traits(command, is_narrowband(excerpt.spectra))
-        )
-        found = detection_of(
-            panel, self._timeline, command, Verdict(rate, recognition.evidence, excerpt.first)
-        )
-        if not found.accepted:
-            start_s, end_s = self._timeline.seconds(span).tolist()
-            found = replace(found, start=start_s, end=end_s)
-        ranked = zip(recognition.commands.tolist(), recognition.log_odds.tolist(), strict=True)
-        n_best = tuple(Alternative(panel.phrases[number], log_odds) for number, log_odds in ranked)
-        return [replace(found, n_best=n_best)] if found.accepted or panel.near_misses else []
+        verdict = command_verdict(panel, recognition, narrowband)
+        if self._pupil:
+            trial, features = (
+                Trial(verdict.keyword, logits, excerpt.rows, narrowband),
+                judge.features(excerpt),
+            )
+            spectra = self._acoustic.spectra.between(excerpt.first, excerpt.first + len(features))
+            verdict, example = self._pupil.command(
+                panel, trial, verdict, features, spectra.reshape(-1, BANDS)
+            )
+        found = detection_of(panel, self._timeline, excerpt.first, verdict, example)
+        if found.accepted:
+            return [found]
+        start_s, end_s = self._timeline.seconds(span).tolist()
+        return [replace(found, start=start_s, end=end_s)] if panel.near_misses else []

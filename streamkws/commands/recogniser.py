@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.states import PAUSE
 from streamkws.arrays import Floats, Longs
 from streamkws.confidence.evidence import Evidence
 from streamkws.first_stage import FirstStage
 from streamkws.search.graph import build_graph
 from streamkws.search.viterbi import best_paths, from_the_start, trace_back
-from streamkws.text.languages import language_of
-from streamkws.text.lexicon import Lexicon
 
 N_BEST = 5
 
@@ -30,23 +27,26 @@ class Recogniser:
         self._graph = build_graph(stage.phrases, stage.model.states.per_phone, pause_at_ends=True)
         self._exits = np.flatnonzero(self._graph.is_last)
         self._first_exits = np.searchsorted(self._graph.label[self._exits], range(len(stage.targets)))
-        language = language_of(Lexicon(stage.model.folder))
-        kinds = np.array(list(map(language.is_vowel, stage.model.states.phones)), int)
-        kinds[PAUSE] = -1
-        self._same_kind = kinds[:, None] == kinds
+        self._same_kind = stage.model.kinds[:, None] == stage.model.kinds
 
-    def recognise(self, logits: Floats) -> Recognition | None:
-        """`logits` cover the utterance and some pause around it. None if no command is short enough."""
+    def recognise(self, logits: Floats, command: int | None = None) -> Recognition | None:
+        """`logits` cover the utterance and some pause around it. None if no command is short enough.
+
+        A `command` that is given comes first, whatever its rank.
+        """
         examiner = self._stage.examiner
         scores, entry = examiner.scaled_scores(logits), from_the_start(len(logits))
-        _, last_node, came_from, tokens = best_paths(self._graph, scores, entry)
+        _, _, came_from, tokens = best_paths(self._graph, scores, entry)
         totals = np.maximum.reduceat(tokens[self._exits], self._first_exits)
         best = np.argsort(-totals, kind="stable")[: min(N_BEST, np.isfinite(totals).sum())]
+        if command is not None:
+            best = np.append(command, best[best != command])[:N_BEST]
         if not len(best):
             return None
         target = self._stage.targets[best[0]]
         log_odds = totals[best] - np.float32(examiner.explain(scores, entry, target.homophones)[1])
-        nodes = trace_back(came_from, len(logits) - 1, last_node[-1])
+        exits = self._exits[self._graph.label[self._exits] == best[0]]
+        nodes = trace_back(came_from, len(logits) - 1, exits[tokens[exits].argmax()])
         evidence = examiner.along(self._graph, nodes, logits).with_odds(float(log_odds[0]), target)
         return Recognition(
             best, log_odds, evidence, self._sub_word(evidence, scores), _online_garbage(log_odds, evidence)

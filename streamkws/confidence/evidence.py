@@ -30,7 +30,7 @@ class Scoring:
     lowest_floor: float = -45.0
     doubt_per_phone: float = 0.75  # how much lower a hypothesis's plain average may be for each phone
     lowest_average: float = -6.5
-    pause_margin: float = 0.0  # by which speech must beat the pause, in command mode
+    pause_margin: float = 2.0  # by which speech must beat the pause, in command mode
 
 
 class Target(NamedTuple):
@@ -48,6 +48,7 @@ class Evidence(NamedTuple):
     state_scores: Floats  # each phone's mean log posterior of its states: equation 1 of the AUC paper
     phone_scores: Floats  # the same with the posterior of the phone in any context
     best_scores: Floats  # the same for each frame's best state: how clear the sound is
+    states: Ints  # of each frame, from the first phone's start to the last one's stop
     log_odds: float = 0.0  # the best path through the keyword, against the best through other words
     surplus: float = 0.0  # those odds, less a typical utterance's
     fewest_frames: int = STATES_PER_PHONE  # that a phone can last
@@ -72,7 +73,7 @@ class Examiner:
         between[latest_start + 1 :] = -np.inf
         leaving, last_node, came_from, _ = best_paths(target.graph, scores, between)
         _, total, after = self.explain(scores[earliest_stop:], leaving[earliest_stop - 1 :], _NO_NODES)
-        last = earliest_stop + after - 1
+        last = len(scores) - len(after) - 1
         nodes = trace_back(came_from, last, last_node[last])
         evidence = self.along(target.graph, nodes, logits, last + 1 - len(nodes))
         return evidence.with_odds(total - rival, target)
@@ -83,7 +84,7 @@ class Examiner:
         scores *= self._scoring.acoustic_scale
         return scores
 
-    def explain(self, scores: Floats, entry: Floats, banned: Ints) -> tuple[Floats, float, int]:
+    def explain(self, scores: Floats, entry: Floats, banned: Ints) -> tuple[Floats, float, Ints]:
         return explain(self._vocabulary, scores, entry, banned, self._scoring.beam, self._scoring.most_tokens)
 
     def along(self, graph: Graph, nodes: Ints, logits: Floats, start: int = 0) -> Evidence:
@@ -99,4 +100,7 @@ class Examiner:
         phones = self._phone_of[states[firsts[spoken]]]
         in_context, anywhere, best = means[:, spoken]
         stops = starts + lengths[spoken]
-        return Evidence(phones, starts, stops, in_context, anywhere, best, fewest_frames=self._per_phone)
+        said = states[starts[0] - start : stops[-1] - start]
+        return Evidence(
+            phones, starts, stops, in_context, anywhere, best, said, fewest_frames=self._per_phone
+        )

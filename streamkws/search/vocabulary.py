@@ -13,6 +13,7 @@ from streamkws.acoustic.states import PAUSE
 from streamkws.arrays import Floats, Ints
 from streamkws.jit import kernel
 from streamkws.search.graph import Word
+from streamkws.search.viterbi import ENTERED
 
 ROOT = 0
 _SPARE = 16  # times `most_tokens` may be made in a frame, before the worst are dropped
@@ -65,37 +66,37 @@ class Vocabulary(NamedTuple):
 @kernel
 def explain(
     vocabulary: Vocabulary, scores: Floats, entry: Floats, banned: Ints, beam: float, most_tokens: int
-) -> tuple[Floats, float, int]:
+) -> tuple[Floats, float, Ints]:
     """The best word sequences through `scores` (frames, states), ending no word at a `banned` node.
 
     A sequence may begin before frame t with the score `entry[t]`. Returns the best score between two words
-    before each frame; and, of the best path through the last frame, its score and the frame where it began.
+    before each frame; and the score and the states of the best path through the last frame.
     """
     state, child_start, entering, ending = vocabulary
     between, room = entry.copy(), _SPARE * most_tokens
     slot = np.empty(len(state), np.uint16)  # each node's token; checked before it is trusted, so not cleared
-    nodes, next_nodes = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32)
-    began, next_began = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32)
+    all_nodes, all_origins = np.empty((2, len(scores) * room), np.int32)  # each frame's tokens, end to end
     score, next_score = np.empty(room + 1, np.float32), np.empty(room + 1, np.float32)
-    count, top, leader = 0, np.float32(-np.inf), 0
+    first, count, top, leader = 0, 0, np.float32(-np.inf), 0
     for frame in range(len(scores) + 1):
-        origin = frame
+        nodes, finisher = all_nodes[first:], ENTERED
         for token in range(count):
             ended = score[token] + ending[nodes[token]]
             if ended > between[frame] and nodes[token] not in banned:
-                between[frame], origin = ended, began[token]
+                between[frame], finisher = ended, first + token
         if frame == len(scores):
             break
 
         floor, row = top - np.float32(_narrowed(score[:count], top, beam, most_tokens)), scores[frame]
         stayed = top + row[state[nodes[leader]]] if count else np.float32(-np.inf)
         cut = stayed - np.float32(beam)
-        nodes[count], score[count], began[count] = ROOT, between[frame], origin
+        score[count] = between[frame]
+        next_nodes, origins = nodes[count:], all_origins[first + count :]
         made, top = 0, np.float32(-np.inf)
         for token in range(count + 1):
-            node = nodes[token]
             if score[token] <= max(cut, floor):
                 continue
+            node, origin = (nodes[token], first + token) if token < count else (ROOT, finisher)
             for child in range(child_start[node] - (node != ROOT), child_start[node + 1]):
                 stays = child < child_start[node]
                 target = node if stays else child
@@ -110,12 +111,17 @@ def explain(
                     next_nodes[at], next_score[at] = target, -np.inf
                     made += 1
                 if moved > next_score[at]:
-                    next_score[at], next_began[at] = moved, began[token]
+                    next_score[at], origins[at] = moved, origin
                     if moved > top:
                         top, leader, cut = moved, at, max(cut, moved - np.float32(beam))
-        nodes, next_nodes, score, next_score = next_nodes, nodes, next_score, score
-        began, next_began, count = next_began, began, made
-    return between, float(max(top, between[-1])), began[leader] if top > between[-1] else origin
+        score, next_score, first, count = next_score, score, first + count, made
+
+    path, begins = np.empty(len(scores), np.int32), len(scores)
+    token = first + leader if top > between[-1] else finisher
+    while token != ENTERED:
+        begins -= 1
+        path[begins], token = state[all_nodes[token]], all_origins[token]
+    return between, float(max(top, between[-1])), path[begins:]
 
 
 @kernel

@@ -40,6 +40,13 @@ class Verifier:
     def listen(self, first: int, spectra: Floats) -> Window:
         return Window(first, embeddings_of_clip(self.head, self.encoder.encode(spectra)))
 
+    def mixed(self, embeddings: Floats, first_stage: Floats) -> Floats:
+        """Its logits, mixed with the first stage's as far as those reach."""
+        logits = logits_of(self.head, embeddings)
+        both = logits[: len(first_stage)]
+        both += FIRST_STAGE_SHARE * (first_stage[: len(both)] - both)
+        return logits
+
 
 class SecondHearing:
     """One stream's use of the verifier. It keeps the last window, for candidates that overlap."""
@@ -47,11 +54,11 @@ class SecondHearing:
     def __init__(self) -> None:
         self._window: Window | None = None
 
-    def logits(self, verifier: Verifier, excerpt: Excerpt) -> Floats:
-        """From the excerpt's first frame on, mixed with the first stage's as far as those reach."""
+    def embeddings(self, verifier: Verifier, excerpt: Excerpt) -> Floats:
+        """From the excerpt's first frame on."""
         if self._window is None or not self._window.suits(excerpt.span):
             self._window = verifier.listen(excerpt.heard, excerpt.spectra)
-        logits = logits_of(verifier.head, self._window.embeddings[excerpt.first - self._window.first :])
-        both = logits[: len(excerpt.logits)]
-        both += FIRST_STAGE_SHARE * (excerpt.logits[: len(both)] - both)
-        return logits
+        return self._window.embeddings[excerpt.first - self._window.first :]
+
+    def logits(self, verifier: Verifier, excerpt: Excerpt) -> Floats:
+        return verifier.mixed(self.embeddings(verifier, excerpt), excerpt.logits)

@@ -16,6 +16,9 @@ def add_commands(command: NewCommand) -> None:
         "--candidates", action="store_true", help="also print rejected hypotheses, as for a ROC curve"
     )
     spot.add_argument(
+        "--adapt", action="store_true", help="learn the speaker and the room along each file, anew with each"
+    )
+    spot.add_argument(
         "--block-ms",
         type=checked(_parse_block_ms),
         metavar="N",

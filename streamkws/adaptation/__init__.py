@@ -1,0 +1,1 @@
+"""Learning the speaker and the room from what the spotter hears."""

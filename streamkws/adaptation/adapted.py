@@ -1,0 +1,31 @@
+"""What adaptation hands to the decoder. It never changes, so any thread may read it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from streamkws.adaptation.neighbours import Neighbours
+from streamkws.adaptation.spaces import Change
+from streamkws.arrays import Floats
+from streamkws.judge import Panel, Trial, Verdict, rate
+
+
+@dataclass(frozen=True)
+class Moved:
+    """The Gaussians after MLLR and MAP. They serve only the phrases for which they were checked."""
+
+    change: Change
+    offsets: Mapping[str, float]  # by which each phrase's scores are lowered: its renewed calibration
+
+    def verdict(self, panel: Panel, trial: Trial, features: Floats) -> Verdict | None:
+        if (offset := self.offsets.get(panel.phrases[trial.keyword])) is None:
+            return None
+        verdict = rate(panel, trial._replace(logits=self.change(features, trial.logits)))
+        return verdict._replace(fa_per_hour=verdict.fa_per_hour * math.exp(min(offset, 50)))
+
+
+@dataclass(frozen=True)
+class Adapted:
+    moved: Moved | None = None
+    neighbours: Neighbours | None = None
+    lessons: Mapping[str, int] = field(default_factory=dict)  # how many each phrase has

@@ -1,0 +1,121 @@
+"""In command mode, judges an utterance by the speaker's earlier ones that sound like it.
+
+A speaker says a word much the same way each time, while the model's score for it jumps about. So repeats pool
+their scores, and a word that is unlike the speaker's own way of saying a command loses.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from streamkws.adaptation.examples import Example
+from streamkws.arrays import Doubles, Floats
+
+# Distances are in units of the median between two utterances; scores are those of `score_of`.
+NEIGHBOURS, NEAREST = 8, 3
+FALL_OFF = 0.1  # the distance beyond the nearest at which a neighbour's weight is 1 / e
+FAMILIAR, STRANGE = 0.3, 0.8  # distances at which neighbours count in full, and not at all
+SPREAD = 0.82  # how much of a remembered utterance's score comes from its neighbours
+POOLING = 0.85  # the same, for a new one
+OWN_WAY = 1.1  # the pooled score from which an utterance shows how the speaker says a command
+UNLIKE_COST, MOST_UNLIKE = 5.0, 0.65
+UNRANKED = -4.0  # the score of a command that is not among an utterance's best
+JUDGED, JUDGED_WEIGHT = 6.0, 10.0  # the score that the user's word stands for, and its weight
+LEAST_EXAMPLES = 12
+_MOMENTS, _CEPSTRA = 10, 15
+_BANDS = slice(8, 60)  # those that a telephone keeps
+
+
+def contour_of(spectra: Floats, frames: int) -> Floats:
+    """The cepstra at a few moments of the utterance, then the loudness of each of the model's `frames`."""
+    level = np.log10((10 ** spectra[:, _BANDS]).sum(axis=1))
+    quiet = max(level.max() - 3, float(np.sort(level)[len(level) // 10]) + 0.3)
+    loudness = np.clip(2 * (level - quiet) / max(level.max() - quiet, 1e-3), 1e-4, 1)
+    cepstra = _moments(np.maximum(spectra[:, _BANDS], spectra.max() - 5) @ _cosines(), loudness)
+    return np.concatenate([cepstra.ravel(), loudness[:: len(level) // frames]], dtype=np.float32)
+
+
+@functools.cache
+def _cosines() -> Floats:
+    bands, orders = np.arange(_BANDS.stop - _BANDS.start) + 0.5, np.arange(1, _CEPSTRA + 1)
+    return np.asarray(np.cos(np.pi * np.outer(bands, orders) / len(bands)) * np.sqrt(orders), np.float32)
+
+
+def _moments(rows: Floats, loudness: Floats) -> Floats:
+    """Means around evenly spaced moments, on a clock that stops in the quiet."""
+    clock = _MOMENTS * (loudness.cumsum() - loudness / 2) / loudness.sum()
+    weights = np.exp(-2 * (clock - np.arange(_MOMENTS, dtype=np.float32)[:, None] - 0.5) ** 2) * loudness
+    return np.asarray(weights @ rows / (weights.sum(axis=1, keepdims=True) + 1e-20))
+
+
+def _unit(rows: Floats) -> Floats:
+    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9))
+
+
+def _views(example: Example, width: int) -> tuple[Floats, Floats]:
+    """The utterance as the ear has it and as the model has it. They err apart, so both must agree."""
+    cepstra, loudness = np.split(example.contour, [_MOMENTS * _CEPSTRA])
+    features = example.features[: len(loudness), :width].astype(np.float32)
+    return cepstra, _unit(_unit(_moments(features, loudness[: len(features)])).ravel())
+
+
+def _weights(distances: Floats) -> Floats:
+    ranked = np.sort(distances, axis=-1)
+    near = distances <= ranked[..., NEIGHBOURS - 1 : NEIGHBOURS]
+    return np.asarray(near * np.exp((ranked[..., :1] - distances) / FALL_OFF))
+
+
+class Neighbours:
+    """It never changes. It needs `LEAST_EXAMPLES` that have a contour."""
+
+    def __init__(self, examples: Sequence[Example], width: int) -> None:
+        self._width = width
+        cepstra, embedded = map(np.array, zip(*(_views(each, width) for each in examples), strict=True))
+        self._centre = cepstra.mean(axis=0)
+        self._views = _unit(cepstra - self._centre), embedded
+        apart = [1 - view @ view.T for view in self._views]
+        self._units = [max(float(np.median(each)), 1e-3) for each in apart]
+        distances = self._joined(apart)
+        np.fill_diagonal(distances, np.inf)
+
+        weights = _weights(distances)
+        links = np.sqrt(weights * weights.T) + 0.1 * (weights + weights.T)  # mutual ones count most
+        own = np.array([(1 - SPREAD) * (1 if e.is_right is None else JUDGED_WEIGHT) for e in examples])
+        self._columns = {phrase: i for i, phrase in enumerate(dict.fromkeys(e.phrase for e in examples))}
+        system = np.diag(own + SPREAD) - SPREAD * links / links.sum(axis=1, keepdims=True)
+        self._pooled = np.linalg.solve(system, own[:, None] * np.array([self._row(e) for e in examples]))
+        self._own_ways = (self._pooled > OWN_WAY) & (self._pooled == self._pooled.max(axis=1, keepdims=True))
+        self.pooled = {
+            each.number: float(row[self._columns[each.phrase]])
+            for each, row in zip(examples, self._pooled, strict=True)
+        }
+
+    def rescored(self, example: Example) -> Mapping[str, float]:
+        """A stranger's first words have no neighbours, and keep their scores."""
+        cepstra, embedded = _views(example, self._width)
+        own = _unit(cepstra - self._centre), embedded
+        distances = self._joined([1 - view @ each for view, each in zip(self._views, own, strict=True)])
+        nearest, weights = np.sort(distances)[:NEAREST].mean(), _weights(distances)
+        familiarity = min(max((STRANGE - nearest) / (STRANGE - FAMILIAR), 0), 1)
+        scores = {}
+        for phrase, score in example.scores.items():
+            if (column := self._columns.get(phrase)) is not None:
+                gain = POOLING * (weights @ self._pooled[:, column] / weights.sum() - score)
+                if len(ways := np.sort(distances[self._own_ways[:, column]])):
+                    unlike = min(max(ways[:NEAREST].mean() - nearest, 0), MOST_UNLIKE)
+                    gain -= UNLIKE_COST * unlike * len(ways) / (len(ways) + 2)
+                score += float(familiarity * gain)
+            scores[phrase] = score
+        return scores
+
+    def _joined(self, apart: Sequence[Floats]) -> Floats:
+        return np.asarray(np.maximum(apart[0] / self._units[0], apart[1] / self._units[1]))
+
+    def _row(self, example: Example) -> Doubles:
+        row = np.full(len(self._columns), min(example.score, UNRANKED))
+        for phrase in example.scores.keys() & self._columns.keys():
+            row[self._columns[phrase]] = max(example.scores[phrase], row[self._columns[phrase]])
+        if example.is_right is not None:
+            row[self._columns[example.phrase]] = JUDGED if example.is_right else -JUDGED
+        return row

@@ -1,0 +1,175 @@
+"""What is known of a speaker. Streams add to it, a worker learns from it, and the user corrects it."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from streamkws.adaptation.adapted import Adapted
+from streamkws.adaptation.examples import Example, newest
+from streamkws.adaptation.teacher import Teacher
+from streamkws.errors import InputError
+
+KEPT_UPDATES = 8  # that can be rolled back
+LEAST_NEWS = 4  # examples, before the worker looks at them; and lessons, before the Gaussians move
+
+Job = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """All that must be stored: the adapted model follows from it."""
+
+    examples: tuple[Example, ...] = ()
+    next_number: int = 1
+    updates: tuple[int, ...] = ()  # for each of the latest, the number of the first example that it lacked
+    is_frozen: bool = False
+    model: str = ""  # the identity of the one that heard the examples, once there is one
+
+
+class Profile:
+    """Any thread may use it, and the streams of one spotter may share it.
+
+    `submit` gives a job to a worker. Without one the stream waits for each update, so results repeat exactly.
+    `on_change` is called, in any thread and without a lock, whenever there is a new `memory` to store.
+    """
+
+    def __init__(
+        self,
+        memory: Memory | None = None,
+        *,
+        submit: Callable[[Job], object] = lambda job: job(),
+        on_change: Job = lambda: None,
+    ) -> None:
+        self.memory, self.adapted = memory or Memory(), Adapted()
+        self._submit, self._on_change = submit, on_change
+        self._lock = threading.Lock()
+        self._teacher: Teacher | None = None
+        self._numbered = self.memory.next_number
+        self._news = self._corrections = self._learned_corrections = 0
+        self._is_due = self._is_learning = False
+
+    def blank(self) -> "Profile":
+        """One that has the same worker, knows nothing and is not stored."""
+        return Profile(submit=self._submit)
+
+    def suits(self, teacher: Teacher) -> bool:
+        return self.memory.model in ("", teacher.panel.first_stage.model.identity)
+
+    def serve(self, teacher: Teacher) -> None:
+        """From now on it learns for this spotter's keywords."""
+        if not self.suits(teacher):
+            raise InputError("the profile was learned with another model")
+        with self._lock:
+            self.memory = replace(self.memory, model=teacher.panel.first_stage.model.identity)
+            earlier, self._teacher = self._teacher, teacher
+            if earlier is teacher:
+                return
+            self._corrections += 1
+            if earlier and not earlier.panel.scores_like(teacher.panel):
+                self.adapted = Adapted()
+        if self.memory.examples:
+            self._wake()
+
+    def take_number(self) -> int:
+        with self._lock:
+            self._numbered += 1
+            return self._numbered - 1
+
+    def add(self, example: Example, *, in_place_of: int | None = None) -> None:
+        with self._lock:
+            if self.memory.is_frozen:
+                return
+            others = [each for each in self.memory.examples if each.number != in_place_of]
+            self.memory = replace(
+                self.memory, examples=newest([*others, example]), next_number=self._numbered
+            )
+            self._news += 1
+            is_due = self._news >= max(LEAST_NEWS, len(self.memory.examples) // 16)
+        self._on_change()
+        if is_due:
+            self._wake()
+
+    def feedback(self, number: int | None, *, right: bool) -> None:
+        """`number` is a detection's or a rejection's `example`. Wrong undoes its lesson; right adds it."""
+
+        def judged(memory: Memory) -> Memory:
+            if memory.is_frozen:
+                raise InputError("the profile is frozen; thaw it first")
+            if all(each.number != number for each in memory.examples):
+                raise InputError("that event is not among those that the profile remembers")
+            examples = (replace(e, is_right=right) if e.number == number else e for e in memory.examples)
+            return replace(memory, examples=newest(examples))
+
+        self._correct(judged)
+
+    def freeze(self, frozen: bool = True) -> None:
+        """A frozen profile is used as it is, and learns no more."""
+        with self._lock:
+            self.memory = replace(self.memory, is_frozen=frozen)
+        self._on_change()
+
+    def roll_back(self) -> None:
+        """Forgets what brought the latest update, and all since."""
+
+        def earlier(memory: Memory) -> Memory:
+            if len(memory.updates) < 2:
+                raise InputError("there is no earlier update to return to; a reset forgets everything")
+            examples = tuple(each for each in memory.examples if each.number < memory.updates[-2])
+            return replace(memory, examples=examples, updates=memory.updates[:-1])
+
+        self._correct(earlier)
+
+    def reset(self) -> None:
+        self._correct(lambda memory: replace(memory, examples=(), updates=()))
+
+    def _correct(self, change: Callable[[Memory], Memory]) -> None:
+        with self._lock:
+            self.memory = change(self.memory)
+            self.adapted = Adapted()  # at once: it may rest on what has just been taken back
+            self._corrections += 1
+        self._on_change()
+        self._wake()
+
+    def _wake(self) -> None:
+        with self._lock:
+            self._is_due, self._news = True, 0
+            if self._is_learning or not self._teacher:
+                return
+            self._is_learning = True
+        self._submit(self._learn)
+
+    def _learn(self) -> None:
+        try:
+            while self._teacher and self._take_turn():
+                self._update(self._teacher)
+        except BaseException:
+            self._is_learning = False
+            raise
+
+    def _take_turn(self) -> bool:
+        with self._lock:
+            self._is_learning, self._is_due = self._is_due, False
+            return self._is_learning
+
+    def _update(self, teacher: Teacher) -> None:
+        with self._lock:
+            memory, moved, corrections = self.memory, self.adapted.moved, self._corrections
+        examples = teacher.usable(memory.examples)
+        neighbours = teacher.neighbours(examples)
+        lessons, impostors = teacher.sort(examples, neighbours.pooled if neighbours else {})
+        fresh = sum(each.number >= max(memory.updates, default=0) for each in lessons)
+        is_step = fresh >= max(LEAST_NEWS, len(lessons) // 3)
+        is_corrected = corrections != self._learned_corrections
+        if is_step or is_corrected:
+            moved = teacher.move(lessons, impostors, None if is_corrected else moved)
+        with self._lock:
+            if corrections != self._corrections:
+                return  # another turn is due
+            self.adapted = Adapted(moved, neighbours, Counter(each.phrase for each in lessons))
+            self._learned_corrections = corrections
+            if is_step:
+                updates = (*(memory.updates or (0,)), memory.next_number)[-KEPT_UPDATES - 1 :]
+                self.memory = replace(self.memory, updates=updates)
+        if is_step:
+            self._on_change()

@@ -1,0 +1,148 @@
+"""Learns the echoes between a talker and the microphone, and takes them out of the audio.
+
+Over seconds speech has no fine spectral structure, so what the mean log spectrum of long windows keeps is the
+room's. Its cepstrum gives the minimum-phase inverse of the room: a filter that predicts the echoes.
+"""
+
+import functools
+
+import numpy as np
+
+from streamkws.acoustic.stream import STEP
+from streamkws.arrays import Floats
+from streamkws.jit import summing_kernel
+
+WINDOW = 50 * STEP  # 2 s
+PARTS = 16  # of the filter, a step each
+EARLIEST = 320  # samples; sooner echoes do no harm, and a voice's pitch lies there
+KEPT_SHARE = 0.97  # of each half of the estimate, when a window joins it: it remembers two minutes of speech
+LEAST_SWING = 10.0  # in power, between a window's loud and quiet steps; steady noise teaches nothing
+CHANCE_AGREEMENT = 0.2
+LEAST_ECHO = 0.05  # the share of energy under which the filter is not worth its time
+TRUST_KEPT = 0.8  # from step to step
+_TILE, _TILE_BANDS = 1024, 8
+_TAPER = np.minimum(np.hanning(WINDOW) * 2, 1).astype(np.float32)
+Spectra = np.typing.NDArray[np.complex64]
+
+
+class Room:
+    """Two estimates from alternate windows: only what they agree on is believed."""
+
+    def __init__(self) -> None:
+        self._halves = np.zeros((2, WINDOW // 2 + 1), np.float32)
+        self._weights = np.zeros((2, 1), np.float32)
+        self._windows = 0
+        self.predictor: Spectra | None = None  # (PARTS, STEP + 1)
+        _compile()
+
+    def learn(self, window: Floats) -> None:
+        power = np.sort(np.square(window).reshape(-1, STEP).mean(axis=1))
+        if power[-5] <= LEAST_SWING * power[5] or power[len(power) // 4] == 0:
+            return
+        half, self._windows = self._windows % 2, self._windows + 1
+        level = np.abs(np.fft.rfft(window * _TAPER, norm="ortho"))
+        self._halves[half] = KEPT_SHARE * self._halves[half] + 2 * np.log(level + np.float32(1e-9))
+        self._weights[half] = KEPT_SHARE * self._weights[half] + 1
+        if self._windows % (4 if self._windows < 32 else 8) == 0:
+            self.predictor = _predictor(self._halves / self._weights)
+
+
+def _predictor(spectra: Floats) -> Spectra | None:
+    cepstra = np.fft.irfft(spectra)[:, : PARTS * STEP]
+    cepstra[:, :EARLIEST] = 0
+    # By delay and by band, since late echoes drown in noise, and a moving head changes the high bands first.
+    tiles = np.fft.rfft(cepstra.reshape(2, -1, _TILE))[..., :-1].reshape(2, -1, _TILE // 2 // _TILE_BANDS)
+    mean = tiles.mean(axis=0)
+    agreement = (tiles[0] * tiles[1].conj()).real.sum(axis=1) / ((np.abs(mean) ** 2).sum(axis=1) + 1e-20)
+    mean *= np.maximum((agreement - CHANCE_AGREEMENT) / (1 - CHANCE_AGREEMENT), 0)[:, None]
+    cepstrum = np.fft.irfft(mean.reshape(-1, _TILE // 2), _TILE).ravel()
+    cepstrum[:EARLIEST] = 0
+    if cepstrum @ cepstrum < LEAST_ECHO:
+        return None
+    taps = np.fft.irfft(1 - np.exp(-np.fft.rfft(cepstrum, WINDOW)))[: PARTS * STEP]
+    return np.fft.rfft(taps.reshape(PARTS, STEP), 2 * STEP).astype(np.complex64)
+
+
+class EchoFilter:
+    """For one run of unbroken audio. It works in whole steps, as the model does, so it adds no delay."""
+
+    def __init__(self, room: Room) -> None:
+        self._room = room
+        self._heard = np.zeros(STEP + WINDOW, np.float32)  # the window being filled, after the step before
+        self._filled = self._done = STEP
+        self._recent = np.zeros((PARTS - 1, STEP + 1), np.complex64)
+        self._trust = np.zeros(3, np.float32)
+
+    def clean(self, samples: Floats, *, last: bool = False) -> Floats:
+        """The steps that these samples complete. After the `last`, what is left over comes as it is."""
+        if last:
+            return np.concatenate([self.clean(samples), self._heard[self._done : self._filled]])
+        room = WINDOW + STEP - self._filled
+        if len(samples) > room:
+            return np.concatenate([self.clean(samples[:room]), self.clean(samples[room:])])
+        self._heard[self._filled : self._filled + len(samples)] = samples
+        self._filled += len(samples)
+        start, self._done = self._done, self._filled // STEP * STEP
+        cleaned = self._heard[start : self._done].copy()
+        if self._room.predictor is not None and len(cleaned):
+            spectra = np.concatenate([self._recent, self._spectra(start, self._done)])
+            self._recent = spectra[1 - PARTS :]
+            products = _convolved(spectra.view(np.float32), self._room.predictor.view(np.float32))
+            echoes = np.asarray(np.fft.irfft(products.view(np.complex64), norm="ortho"), np.float32)
+            _subtract(cleaned, echoes, self._trust)
+        if self._done == len(self._heard):
+            self._next_window()
+        return cleaned
+
+    def _spectra(self, start: int, stop: int) -> Spectra:
+        """Of each step, after the one before it."""
+        steps = self._heard[start - STEP : stop].reshape(-1, STEP)
+        return np.asarray(np.fft.rfft(np.concatenate([steps[:-1], steps[1:]], axis=1), norm="ortho"))
+
+    def _next_window(self) -> None:
+        was_off = self._room.predictor is None
+        self._room.learn(self._heard[STEP:])
+        if was_off and self._room.predictor is not None:
+            self._recent = self._spectra(self._done - (PARTS - 1) * STEP, self._done)
+        self._heard[:STEP] = self._heard[-STEP:]
+        self._filled = self._done = STEP
+
+
+@functools.cache
+def _compile() -> None:
+    """Before the audio is live."""
+    nothing = np.zeros((PARTS, 2 * STEP + 2), np.float32)
+    _subtract(nothing[0], _convolved(nothing, nothing), nothing[1])
+
+
+@summing_kernel
+def _convolved(spectra: Floats, predictor: Floats) -> Floats:
+    """Partitioned overlap-save. Real and imaginary parts alternate along each row."""
+    products = np.zeros((len(spectra) - PARTS + 1, spectra.shape[1]), np.float32)
+    for step in range(len(products)):
+        total = products[step]
+        for part in range(PARTS):
+            past, taps = spectra[step + PARTS - 1 - part], predictor[part]
+            for i in range(STEP + 1):
+                total[2 * i] += past[2 * i] * taps[2 * i] - past[2 * i + 1] * taps[2 * i + 1]
+                total[2 * i + 1] += past[2 * i] * taps[2 * i + 1] + past[2 * i + 1] * taps[2 * i]
+    return products
+
+
+@summing_kernel
+def _subtract(samples: Floats, echoes: Floats, trust: Floats) -> None:
+    """In place, and only as far as the echoes fit: a voice from another place has other ones.
+
+    `trust` carries the recent product of sound and echo, the echo's energy, and the last gain.
+    """
+    for step in range(len(echoes)):
+        sound, echo = samples[step * STEP : (step + 1) * STEP], echoes[step, STEP:]
+        product = energy = np.float32(1e-20)
+        for i in range(STEP - 1):  # differences, so that all bands have a say
+            product += (sound[i + 1] - sound[i]) * (echo[i + 1] - echo[i])
+            energy += (echo[i + 1] - echo[i]) ** 2
+        trust[0], trust[1] = TRUST_KEPT * trust[0] + product, TRUST_KEPT * trust[1] + energy
+        before, gain = trust[2], np.float32(min(max(trust[0] / trust[1], 0), 1))
+        for i in range(STEP):
+            sound[i] -= (before + (gain - before) * np.float32(i / STEP)) * echo[i]
+        trust[2] = gain
