@@ -133,6 +133,13 @@ def test_the_lexicon_has_a_syllable_for_each_character():
         assert {len(pinyin.syllables_of(way)) for way in ways} == {len(word)}
 
 
+def test_every_traditional_character_has_a_reading():
+    traditional = (SHIPPED / "zh/lexicon.simplified.txt").read_text(encoding="utf-8").split()[0]
+    units = MANDARIN.units_of(traditional)
+    assert len(units) > 3000
+    assert [unit for unit in units if not MANDARIN.lexicon.lookup(unit)] == []
+
+
 def test_a_transcripts_characters_are_read_in_context():
     units = MANDARIN.units_of("銀行。我很忙 3 天")
     assert units == list("银行我很忙三天")

@@ -52,10 +52,8 @@ def _character_readings(
         for character in word if len(word) > 1 else "":
             in_words[character] += count
     readings = {}
-    for code, spellings in listed.items():
-        if "\u3007" <= (character := chr(int(code))) <= "\u9fff" and (
-            first := _reading(spellings.split(",")[:1])
-        ):
+    for character, spellings in listed.items():
+        if first := _reading(spellings.split(",")[:1]):
             counts = heard[character]
             common = [
                 s for s, n in counts.most_common() if n >= max(LEAST_SHARE * in_words[character], FEWEST_USES)
@@ -94,19 +92,23 @@ def build(packages: Path, folder: Path, counts: Path) -> None:
         for standard, forms in taiwanese.items()
         if forms[0] not in to_simplified and forms[0] not in "著么"
     }
+    listed, spelt = (
+        json.loads((packages / f"pypinyin/{name}_dict.json").read_text(encoding="utf-8"))
+        for name in ("pinyin", "phrases")
+    )
+    listed = {chr(int(code)): spellings for code, spellings in listed.items()}
     # A character that is also a simplified one, as 乾 is, keeps its own entries.
-    simplified = {old: new[0] for old, new in to_simplified.items() if old not in new}
+    simplified = {old: new[0] for old, new in to_simplified.items() if old not in new and new[0] in listed}
+    simplified = {old: simplified.get(new, new) for old, new in simplified.items()}
     table = str.maketrans(simplified)
     uses: Counter[str] = Counter()
     for word, (count, *_) in _table(packages / "jieba/dict.txt").items():
         if re.fullmatch(f"[{HAN}]{{1,{LONGEST_WORD}}}", word):
             uses[word.translate(table)] += int(count)
-    listed, spelt = (
-        json.loads((packages / f"pypinyin/{name}_dict.json").read_text(encoding="utf-8"))
-        for name in ("pinyin", "phrases")
-    )
     readings = {word: _reading([each[0] for each in syllables]) for word, syllables in spelt.items()}
     phrases = {word: reading for word, reading in readings.items() if reading and len(reading) == len(word)}
+    rare = {*simplified.values()}  # of the many beyond the basic plane, only these are in use
+    listed = {c: spellings for c, spellings in listed.items() if "\u3007" <= c <= "\u9fff" or c in rare}
     alone = _character_readings(listed, phrases, uses)
 
     words = {word for word, count in uses.items() if count >= FEWEST_USES} | alone.keys()

@@ -104,14 +104,19 @@ def _lexicon(recipe: Recipe, scratch: Path) -> Lexicon:
     return Lexicon(scratch)
 
 
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) -> None:
     """Both must be empty, or else hold this very training: no model is lost, and no stale result is used."""
     listing = [(str(row.audio), row.start_s, row.end_s, row.role, row.speaker, row.text) for row in rows]
     settings = {
         "corpus": hashlib.sha256(json.dumps(listing).encode()).hexdigest(),
-        "--lexicon": hashlib.sha256((lexicon.folder / FILE_NAME).read_bytes()).hexdigest(),
+        "--lexicon": _digest(lexicon.folder / FILE_NAME),
         "--out": str(recipe.target.resolve()),
-        "--start": recipe.start and str(recipe.start.resolve()),
+        "--start": recipe.start and _digest(recipe.start / HEAD_FILE),
+        "--text": recipe.text and _digest(recipe.text),
         "--kind": recipe.kind,
         "--narrowband": recipe.narrowband,
         "--states": recipe.effort.states,
