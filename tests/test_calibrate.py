@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from rigs import demo
+from rigs.daemon import audiosocket
 from rigs.speech import hear, say
 
 from streamkws import Spotter
@@ -46,6 +47,8 @@ def test_the_correction_follows_the_evidence_as_far_as_it_goes(seed):
     assert factor(0, 2) == pytest.approx(1 / 3)
     assert factor(0, 2, speech_share=0) == factor(0.3, 2, speech_share=0.25) == 1
     assert 3 < factor(1, 5, own=counts(5, 3, 5, seed)) < 6
+    only_poor = Counts(np.array([[0, 0, 0, 12.0]]), LEVELS[None])
+    assert factor(1, 0.5, own=only_poor) == pytest.approx(1, abs=0.1)
 
 
 def test_a_correction_changes_each_rate_by_its_factor():
@@ -159,6 +162,13 @@ def test_silence_changes_nothing(folder):
     soundfile.write("quiet.wav", np.zeros(60 * 8000), 8000)
     assert run(["calibrate", "quiet.wav", "-o", "new", "--verifier", "off", "--probes", "20"]) == 0
     assert rate("new", "off") == rate(SHIPPED, "off")
+
+
+def test_the_daemon_runs_on_a_calibrated_model(folder, talk, serve, demo_samples):
+    assert run(["calibrate", "rms.wav", "-o", "new", "--verifier", "off", "--probes", "20"]) == 0
+    daemon = serve(audiosocket(), model=str(folder / "new"))
+    daemon.call().say(demo_samples).hang_up()
+    assert daemon.until("detection")["keyword"] == "hey computer"
 
 
 def test_command_mode_grows_stricter_where_other_words_pass(folder, capsys):

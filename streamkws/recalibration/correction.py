@@ -19,6 +19,8 @@ SLOPES = (-0.4, 0.6)
 HALF_TRUST_HOURS = 2 / 60  # however many keywords are tried, a few minutes are only one voice or one room
 MOST_LOOSENING = 3.0
 PROBE_ERROR = 0.3  # by which the log rate of real keywords may be above that of the probes
+OWN_LEVELS = 3  # one keyword's poorer candidates say little about its false alarms
+OWN_DISPERSION = 2.0  # alarms come in bunches, which a few keywords cannot show
 _ENDS = np.log(LEVELS[[0, -1]])
 
 
@@ -76,20 +78,24 @@ def _fit_both(probes: Counts, own: Counts | None, hours: float) -> Doubles:
     fitted = _fit(probes, hours, np.zeros(2), PRIOR_DEVIATIONS) * hours / (hours + HALF_TRUST_HOURS)
     if own and len(own.seen):
         # One keyword's rate differs from the average by about a factor of e, and that of several by less.
-        fitted = _fit(own, hours, fitted, PRIOR_DEVIATIONS / math.sqrt(len(own.seen)) + [0.1, 0])
+        deviations = PRIOR_DEVIATIONS / math.sqrt(len(own.seen)) + [0.1, 0]
+        nearest = Counts(own.seen[:, :OWN_LEVELS], own.expected[:, :OWN_LEVELS])
+        fitted = _fit(nearest, hours, fitted, deviations, OWN_DISPERSION)
     return np.asarray(fitted[0] + fitted[1] * _ENDS)
 
 
-def _fit(counts: Counts, hours: float, prior: Doubles, deviations: Doubles) -> Doubles:
+def _fit(
+    counts: Counts, hours: float, prior: Doubles, deviations: Doubles, least_dispersion: float = 1
+) -> Doubles:
     """The most probable shift and slope, for Poisson counts in the bands between the levels."""
     if not hours or not len(counts.seen):
         return prior
     seen, totals = np.diff(counts.seen.sum(axis=0), prepend=0), counts.seen[:, -1]
-    dispersion = max(totals.var() / max(totals.mean(), 1e-9), 1)  # alarms come in bunches
-    within = counts.expected.sum(axis=0) * hours
+    dispersion = max(totals.var() / max(totals.mean(), 1e-9), least_dispersion)
+    within, log_levels = counts.expected.sum(axis=0) * hours, np.log(LEVELS[: len(seen)])
 
     def loss(parameters: Doubles) -> float:
-        mean = np.diff(within * np.exp(parameters[0] + parameters[1] * np.log(LEVELS)), prepend=0).clip(1e-9)
+        mean = np.diff(within * np.exp(parameters[0] + parameters[1] * log_levels), prepend=0).clip(1e-9)
         misfit = (mean - seen * np.log(mean)).sum() / dispersion
         return float(misfit + (((parameters - prior) / deviations) ** 2).sum() / 2)
 
