@@ -14,9 +14,10 @@ import numpy as np
 
 from streamkws.training.confidence_steps import fit_confidence, gather
 from streamkws.training.discriminative import METHODS
+from streamkws.training.effort import Effort
 from streamkws.training.runs import rates_of
 from streamkws.training.trials import Trials
-from streamkws.training.work import Effort, Work
+from streamkws.training.work import Work
 
 RATES = (0.02, 0.2, 2)
 
