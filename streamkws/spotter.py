@@ -77,7 +77,7 @@ class Spotter:
             raise InputError(f"the keywords' pronunciations have {phones} phones; the limit is {limit}")
         first_stage, second_stage = FirstStage(loaded, said), _second_stage(loaded, verifier)
         of_commands = folder / (VERIFIER_COMMANDS_FILE if second_stage else COMMANDS_FILE)
-        self._panel = Panel(
+        self.panel = Panel(
             phrases=[keyword.phrase for keyword in self.keywords],
             budgets=budgets,
             longer=longer_keywords(sounds),
@@ -89,18 +89,18 @@ class Spotter:
             if commands
             else None,
         )
-        self._teacher = Teacher(self._panel)
+        self.teacher = Teacher(self.panel)
         self._warn_of_unmeasured(min(budgets))
         self.stream().feed(np.zeros(RATE // 2, np.float32))  # compiles the kernels before audio is live
 
     @property
     def model_identity(self) -> str:
         """A profile suits only the model with which it was learned."""
-        return self._panel.first_stage.model.identity
+        return self.panel.first_stage.model.identity
 
     @property
     def verifying(self) -> bool:
-        return self._panel.second_stage is not None
+        return self.panel.second_stage is not None
 
     def stream(self, sample_rate: int = RATE, *, adapt: Profile | bool = False) -> Stream:
         """A new stream, with its own clock from zero.
@@ -108,17 +108,17 @@ class Spotter:
         With `adapt` it learns its room and its speaker. What it learns ends with it, unless it is given a
         profile to go on from and add to.
         """
-        stream = Stream(self._teacher, sample_rate)
+        stream = Stream(self.teacher, sample_rate)
         stream.adapt(adapt)
         return stream
 
     def adopt(self, stream: Stream) -> list[Detection]:
         """Gives another spotter's stream this one's keywords, without a break. Returns what that settles."""
-        return stream.switch(self._teacher)
+        return stream.switch(self.teacher)
 
     def _warn_of_unmeasured(self, budget: float) -> None:
-        later = self._panel.commands or self._panel.second_stage
-        deciding = later[1] if later else self._panel.confidence
+        later = self.panel.commands or self.panel.second_stage
+        deciding = later[1] if later else self.panel.confidence
         hours = float(deciding.calibration.keyword_hours)
         if budget * hours < SUPPORTING_ALARMS:
             log.warning(

@@ -67,7 +67,10 @@ class Stream:
         if chosen:
             chosen.serve(self._teacher)
         found = self.finish()
-        self.profile, self._room = chosen, (self._room or Room()) if chosen else None
+        self.profile, self._room = (
+            chosen,
+            (self._room or Room()) if chosen and "room" in self._teacher.methods else None,
+        )
         return found
 
     def switch(self, teacher: Teacher) -> list[Detection]:

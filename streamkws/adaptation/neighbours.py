@@ -19,7 +19,7 @@ FAMILIAR, STRANGE = 0.3, 0.8  # distances at which neighbours count in full, and
 SPREAD = 0.82  # how much of a remembered utterance's score comes from its neighbours
 POOLING = 0.85  # the same, for a new one
 OWN_WAY = 1.1  # the pooled score from which an utterance shows how the speaker says a command
-UNLIKE_COST, MOST_UNLIKE = 5.0, 0.65
+UNLIKE_COST, MOST_UNLIKE = 5.0, 0.8
 UNRANKED = -4.0  # the score of a command that is not among an utterance's best
 JUDGED, JUDGED_WEIGHT = 6.0, 10.0  # the score that the user's word stands for, and its weight
 LEAST_EXAMPLES = 12
@@ -103,7 +103,7 @@ class Neighbours:
             if (column := self._columns.get(phrase)) is not None:
                 gain = POOLING * (weights @ self._pooled[:, column] / weights.sum() - score)
                 if len(ways := np.sort(distances[self._own_ways[:, column]])):
-                    unlike = min(max(ways[:NEAREST].mean() - nearest, 0), MOST_UNLIKE)
+                    unlike = min(max(ways[:NEAREST].mean() - FAMILIAR, 0), MOST_UNLIKE)
                     gain -= UNLIKE_COST * unlike * len(ways) / (len(ways) + 2)
                 score += float(familiarity * gain)
             scores[phrase] = score

@@ -31,7 +31,6 @@ class Profile:
     """Any thread may use it, and the streams of one spotter may share it.
 
     `submit` gives a job to a worker. Without one the stream waits for each update, so results repeat exactly.
-    `on_change` is called, in any thread and without a lock, whenever there is a new `memory` to store.
     """
 
     def __init__(
@@ -39,10 +38,9 @@ class Profile:
         memory: Memory | None = None,
         *,
         submit: Callable[[Job], object] = lambda job: job(),
-        on_change: Job = lambda: None,
     ) -> None:
         self.memory, self.adapted = memory or Memory(), Adapted()
-        self._submit, self._on_change = submit, on_change
+        self._submit = submit
         self._lock = threading.Lock()
         self._teacher: Teacher | None = None
         self._numbered = self.memory.next_number
@@ -86,7 +84,6 @@ class Profile:
             )
             self._news += 1
             is_due = self._news >= max(LEAST_NEWS, len(self.memory.examples) // 16)
-        self._on_change()
         if is_due:
             self._wake()
 
@@ -107,7 +104,6 @@ class Profile:
         """A frozen profile is used as it is, and learns no more."""
         with self._lock:
             self.memory = replace(self.memory, is_frozen=frozen)
-        self._on_change()
 
     def roll_back(self) -> None:
         """Forgets what brought the latest update, and all since."""
@@ -128,7 +124,6 @@ class Profile:
             self.memory = change(self.memory)
             self.adapted = Adapted()  # at once: it may rest on what has just been taken back
             self._corrections += 1
-        self._on_change()
         self._wake()
 
     def _wake(self) -> None:
@@ -171,5 +166,3 @@ class Profile:
             if is_step:
                 updates = (*(memory.updates or (0,)), memory.next_number)[-KEPT_UPDATES - 1 :]
                 self.memory = replace(self.memory, updates=updates)
-        if is_step:
-            self._on_change()

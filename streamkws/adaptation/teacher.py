@@ -22,7 +22,7 @@ from streamkws.search.arbiter import Span
 
 log = logging.getLogger(__name__)
 
-METHODS = ("mllr", "map")
+METHODS = ("room", "mllr", "map", "neighbours")
 HALF_LIFE = 32  # lessons, so that the model follows a change of speaker
 MOST_PHRASES = 16  # with Gaussians of their own; each costs time to check
 CHECKS = 3  # windows of each kind, for each phrase
@@ -40,10 +40,15 @@ class Check(NamedTuple):
 
 
 class Teacher:
-    """For one spotter's keywords. `methods` can leave one out, to measure what each does."""
+    """For one spotter's keywords. Its options are there to measure what each does."""
 
-    def __init__(self, panel: Panel, methods: Sequence[str] = METHODS) -> None:
-        self.panel, self._methods = panel, methods
+    def __init__(
+        self, panel: Panel, methods: Sequence[str] = METHODS, lesson_fa_per_hour: float | None = None
+    ) -> None:
+        self._lesson_scores = [
+            score_of(lesson_fa_per_hour or min(budget, LESSON_FA_PER_HOUR)) for budget in panel.budgets
+        ]
+        self.panel, self.methods = panel, methods
         self._numbers = {phrase: number for number, phrase in enumerate(panel.phrases)}
         self._reference_checks: dict[str, list[Check]] = {}
         self._example_checks: weakref.WeakKeyDictionary[Example, Check] = weakref.WeakKeyDictionary()
@@ -54,7 +59,7 @@ class Teacher:
 
     def neighbours(self, examples: Sequence[Example]) -> Neighbours | None:
         whole = [each for each in examples if len(each.contour)]
-        enough = self.panel.commands and len(whole) >= LEAST_EXAMPLES
+        enough = self.panel.commands and len(whole) >= LEAST_EXAMPLES and "neighbours" in self.methods
         return Neighbours(whole, self.panel.width) if enough else None
 
     def sort(
@@ -64,8 +69,9 @@ class Teacher:
         lessons, impostors = [], []
         for each in examples:
             score = pooled.get(each.number, each.score)
-            budget = self.panel.budgets[self._numbers[each.phrase]]
-            if each.is_right or (each.is_right is None and score > score_of(min(budget, LESSON_FA_PER_HOUR))):
+            if each.is_right or (
+                each.is_right is None and score > self._lesson_scores[self._numbers[each.phrase]]
+            ):
                 lessons.append(each)
             elif each.is_right is False or score < score_of(IMPOSTOR_FA_PER_HOUR):
                 impostors.append(each)
@@ -77,7 +83,7 @@ class Teacher:
         for each in reversed(lessons):
             by_phrase.setdefault(each.phrase, []).append(each)
         taught = [(phrase, own) for phrase, own in by_phrase.items() if len(own) > 1][:MOST_PHRASES]
-        if not taught or self._shipped is None:
+        if not taught or not {"mllr", "map"}.intersection(self.methods) or self._shipped is None:
             return None
         held_back = {phrase: own[: min(1 + len(own) // HELD_BACK_EVERY, CHECKS)] for phrase, own in taught}
         change = self._estimate([e for e in lessons if e not in held_back.get(e.phrase, ())])
@@ -116,9 +122,9 @@ class Teacher:
         occupancies *= np.repeat(weights[::-1], [len(each.states) for each in lessons])[:, None]
         gaussians = space.gaussians()
         heard = Statistics.of(gaussians, points, states, occupancies)
-        if "mllr" in self._methods:
+        if "mllr" in self.methods:
             gaussians = mllr(gaussians, heard, stage.model.kinds[stage.model.states.phone_of])
-        return space.change(map_estimate(gaussians, heard) if "map" in self._methods else gaussians)
+        return space.change(map_estimate(gaussians, heard) if "map" in self.methods else gaussians)
 
     def _offset(self, phrase: str, impostors: Sequence[Example], change: Change) -> float:
         """What the phrase's scores must give up so that no kind of other speech comes nearer to an alarm."""
