@@ -76,7 +76,7 @@ class Bench:
         return [(start, end, keywords.get(start)) for start, end in self.test.items[reel]]
 
     def scores(self, lines):
-        """After the first third: those of the commands, or -inf if one was mistaken, and of the other words."""
+        """After the first third: the commands', or -inf for one that was mistaken, and the others'."""
         events, commands, others = [json.loads(line) for line in lines], [], []
         for file in self.files:
             own, said = [each for each in events if each["file"] == file.name], self.said(file)

@@ -49,7 +49,7 @@ def long_wait(bench, _plain):
 
 
 def sound_alike(bench, plain):
-    """After two minutes of its file, each keyword's two worst false alarms, a hundred times at varying speed."""
+    """After two minutes of its file, each keyword's two worst false alarms, a hundred times each."""
     rng, events = np.random.default_rng(0), sorted(map(json.loads, plain), key=lambda e: e["fa_per_hour"])
     said = {file.name: bench.said(file) for file in bench.files}
     chosen = {keyword: [] for keyword in bench.test.keywords}

@@ -16,6 +16,7 @@ from streamkws.search.arbiter import Span
 from streamkws.verifier.stage import SecondHearing, Verifier
 
 DOUBT_FA_PER_HOUR = 50.0  # the verifier hears every candidate that the first stage rates better than this
+NEAR_MISS_FA_PER_HOUR = 20.0
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,9 @@ from streamkws.adaptation.pupil import Pupil
 from streamkws.arrays import Floats
 from streamkws.detection import Detection
 from streamkws.first_stage import HOLD_S, Candidate, Scanner
-from streamkws.judge import Judge, Panel
+from streamkws.judge import NEAR_MISS_FA_PER_HOUR, Judge, Panel
 from streamkws.report import Timeline, detection_of
 from streamkws.search.arbiter import SLACK_S, Arbiter, Claim
-
-NEAR_MISS_FA_PER_HOUR = 20.0
 
 
 class KeywordListener:
@@ -57,9 +55,10 @@ class KeywordListener:
         if self._arbiter.is_taken(keyword, excerpt.span) or not (judged := self._judge.candidate(candidate)):
             return []
         trial, verdict = judged
-        if self._pupil and verdict.fa_per_hour <= max(NEAR_MISS_FA_PER_HOUR, self._panel.budgets[keyword]):
+        poorest = max(NEAR_MISS_FA_PER_HOUR, self._panel.budgets[keyword])
+        if self._pupil and verdict.fa_per_hour <= poorest:
             verdict, example = self._pupil.keyword(self._panel, trial, verdict, self._judge.features(excerpt))
-        if verdict.fa_per_hour > max(NEAR_MISS_FA_PER_HOUR, self._panel.budgets[keyword]):
+        if verdict.fa_per_hour > poorest:
             return []
         number = example.number if example else None
         found = detection_of(self._panel, self._timeline, excerpt.first, verdict, number)

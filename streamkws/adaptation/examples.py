@@ -43,6 +43,6 @@ def newest(examples: Iterable[Example]) -> tuple[Example, ...]:
     """Each kind has its own room, so hours without a keyword cannot push out what was learned."""
     kinds: dict[object, list[Example]] = {}
     for each in examples:
-        kind = "judged" if each.is_right is not None else each.score > score_of(1)
+        kind = "judged" if each.is_right is not None else each.score > 0
         kinds.setdefault(kind, []).append(each)
     return tuple(sorted((each for kind in kinds.values() for each in kind[-KEPT:]), key=lambda e: e.number))

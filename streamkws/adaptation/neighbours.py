@@ -5,12 +5,14 @@ their scores, and a word that is unlike the speaker's own way of saying a comman
 """
 
 import functools
+import math
+import weakref
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from streamkws.adaptation.examples import Example
-from streamkws.arrays import Doubles, Floats
+from streamkws.arrays import Floats
 
 # Distances are in units of the median between two utterances; scores are those of `score_of`.
 NEIGHBOURS, NEAREST = 8, 3
@@ -25,11 +27,12 @@ JUDGED, JUDGED_WEIGHT = 6.0, 10.0  # the score that the user's word stands for, 
 LEAST_EXAMPLES = 12
 _MOMENTS, _CEPSTRA = 10, 15
 _BANDS = slice(8, 60)  # those that a telephone keeps
+_embedded: weakref.WeakKeyDictionary[Example, Floats] = weakref.WeakKeyDictionary()
 
 
 def contour_of(spectra: Floats, frames: int) -> Floats:
     """The cepstra at a few moments of the utterance, then the loudness of each of the model's `frames`."""
-    level = np.log10((10 ** spectra[:, _BANDS]).sum(axis=1))
+    level = np.log10(np.exp(spectra[:, _BANDS] * math.log(10)).sum(axis=1))
     quiet = max(level.max() - 3, float(np.sort(level)[len(level) // 10]) + 0.3)
     loudness = np.clip(2 * (level - quiet) / max(level.max() - quiet, 1e-3), 1e-4, 1)
     cepstra = _moments(np.maximum(spectra[:, _BANDS], spectra.max() - 5) @ _cosines(), loudness)
@@ -55,9 +58,13 @@ def _unit(rows: Floats) -> Floats:
 
 def _views(example: Example, width: int) -> tuple[Floats, Floats]:
     """The utterance as the ear has it and as the model has it. They err apart, so both must agree."""
-    cepstra, loudness = np.split(example.contour, [_MOMENTS * _CEPSTRA])
-    features = example.features[: len(loudness), :width].astype(np.float32)
-    return cepstra, _unit(_unit(_moments(features, loudness[: len(features)])).ravel())
+    cepstra, loudness = example.contour[: _MOMENTS * _CEPSTRA], example.contour[_MOMENTS * _CEPSTRA :]
+    if len(known := _embedded.get(example, ())) != _MOMENTS * width:
+        features = example.features[: len(loudness), :width].astype(np.float32)
+        known = _embedded[example] = (
+            _unit(_moments(features, loudness[: len(features)])).ravel() / _MOMENTS**0.5
+        )
+    return cepstra, np.asarray(known)
 
 
 def _weights(distances: Floats) -> Floats:
@@ -75,7 +82,7 @@ class Neighbours:
         self._centre = cepstra.mean(axis=0)
         self._views = _unit(cepstra - self._centre), embedded
         apart = [1 - view @ view.T for view in self._views]
-        self._units = [max(float(np.median(each)), 1e-3) for each in apart]
+        self._units = [max(float(np.median(each[:: 1 + len(each) // 32])), 1e-3) for each in apart]
         distances = self._joined(apart)
         np.fill_diagonal(distances, np.inf)
 
@@ -112,8 +119,8 @@ class Neighbours:
     def _joined(self, apart: Sequence[Floats]) -> Floats:
         return np.asarray(np.maximum(apart[0] / self._units[0], apart[1] / self._units[1]))
 
-    def _row(self, example: Example) -> Doubles:
-        row = np.full(len(self._columns), min(example.score, UNRANKED))
+    def _row(self, example: Example) -> list[float]:
+        row = [min(example.score, UNRANKED)] * len(self._columns)
         for phrase in example.scores.keys() & self._columns.keys():
             row[self._columns[phrase]] = max(example.scores[phrase], row[self._columns[phrase]])
         if example.is_right is not None:

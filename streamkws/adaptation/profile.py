@@ -12,6 +12,7 @@ from streamkws.errors import InputError
 
 KEPT_UPDATES = 8  # that can be rolled back
 LEAST_NEWS = 4  # examples, before the worker looks at them; and lessons, before the Gaussians move
+MOST_NEWS = 24  # lessons; the more are known, the less a few new ones change
 
 Job = Callable[[], None]
 
@@ -83,7 +84,7 @@ class Profile:
                 self.memory, examples=newest([*others, example]), next_number=self._numbered
             )
             self._news += 1
-            is_due = self._news >= max(LEAST_NEWS, len(self.memory.examples) // 16)
+            is_due = self._news >= max(LEAST_NEWS, len(self.memory.examples) // 10)
         if is_due:
             self._wake()
 
@@ -154,7 +155,7 @@ class Profile:
         neighbours = teacher.neighbours(examples)
         lessons, impostors = teacher.sort(examples, neighbours.pooled if neighbours else {})
         fresh = sum(each.number >= max(memory.updates, default=0) for each in lessons)
-        is_step = fresh >= max(LEAST_NEWS, len(lessons) // 3)
+        is_step = fresh >= max(LEAST_NEWS, min(len(lessons) // 2, MOST_NEWS))
         is_corrected = corrections != self._learned_corrections
         if is_step or is_corrected:
             moved = teacher.move(lessons, impostors, None if is_corrected else moved)

@@ -10,7 +10,7 @@ from streamkws.adaptation.examples import Example, score_of
 from streamkws.adaptation.neighbours import UNRANKED, contour_of
 from streamkws.adaptation.profile import Profile
 from streamkws.arrays import Floats
-from streamkws.judge import Panel, Trial, Verdict, rate
+from streamkws.judge import NEAR_MISS_FA_PER_HOUR, Panel, Trial, Verdict, rate
 from streamkws.search.arbiter import Span
 
 RIVAL_SLOPE = 0.15  # of a command's score against its log odds
@@ -71,7 +71,8 @@ class Pupil:
             verdict = rate(panel, trial)
             aligned = verdict.evidence
             example = replace(example, phrase=phrase, start=int(aligned.starts[0]), states=aligned.states)
-        moved = (adapted.moved and adapted.moved.verdict(panel, trial, features)) or verdict
+        is_near = pooled[phrase] >= score_of(NEAR_MISS_FA_PER_HOUR)
+        moved = (is_near and adapted.moved and adapted.moved.verdict(panel, trial, features)) or verdict
         score = pooled[phrase] + score_of(moved.fa_per_hour) - score_of(verdict.fa_per_hour)
         self.profile.add(example)
         return moved._replace(fa_per_hour=math.exp(min(-score, 20))), example.number

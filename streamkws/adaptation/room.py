@@ -15,14 +15,14 @@ from streamkws.jit import summing_kernel
 WINDOW = 50 * STEP  # 2 s
 PARTS = 16  # of the filter, a step each
 EARLIEST = 320  # samples; sooner echoes do no harm, and a voice's pitch lies there
-KEPT_SHARE = 0.97  # of each half of the estimate, when a window joins it: it remembers two minutes of speech
+SETTLED_WINDOWS = 24  # after which every second one is enough
+KEPT_SHARE = 0.95  # of each half of the estimate, when a window joins it: it lasts three minutes of speech
 LEAST_SWING = 10.0  # in power, between a window's loud and quiet steps; steady noise teaches nothing
 CHANCE_AGREEMENT = 0.2
 LEAST_ECHO = 0.05  # the share of energy under which the filter is not worth its time
 TRUST_KEPT = 0.8  # from step to step
 _TILE, _TILE_BANDS = 1024, 8
 _TAPER = np.minimum(np.hanning(WINDOW) * 2, 1).astype(np.float32)
-Spectra = np.typing.NDArray[np.complex64]
 
 
 class Room:
@@ -31,23 +31,27 @@ class Room:
     def __init__(self) -> None:
         self._halves = np.zeros((2, WINDOW // 2 + 1), np.float32)
         self._weights = np.zeros((2, 1), np.float32)
-        self._windows = 0
-        self.predictor: Spectra | None = None  # (PARTS, STEP + 1)
+        self._offered = self._windows = 0
+        self.predictor: Floats | None = None  # (PARTS, real and imaginary, STEP + 1)
         _compile()
 
     def learn(self, window: Floats) -> None:
-        power = np.sort(np.square(window).reshape(-1, STEP).mean(axis=1))
+        self._offered += 1
+        if self._windows >= SETTLED_WINDOWS and self._offered % 2:
+            return
+        power = np.sort(np.square(window).reshape(-1, STEP).sum(axis=1))
         if power[-5] <= LEAST_SWING * power[5] or power[len(power) // 4] == 0:
             return
         half, self._windows = self._windows % 2, self._windows + 1
-        level = np.abs(np.fft.rfft(window * _TAPER, norm="ortho"))
-        self._halves[half] = KEPT_SHARE * self._halves[half] + 2 * np.log(level + np.float32(1e-9))
+        spectrum = np.fft.rfft(window * _TAPER, norm="ortho")
+        self._halves[half] *= KEPT_SHARE
+        self._halves[half] += np.log(spectrum.real**2 + spectrum.imag**2 + 1e-18)
         self._weights[half] = KEPT_SHARE * self._weights[half] + 1
-        if self._windows % (4 if self._windows < 32 else 8) == 0:
+        if self._windows % (4 if self._windows < SETTLED_WINDOWS else 8) == 0:
             self.predictor = _predictor(self._halves / self._weights)
 
 
-def _predictor(spectra: Floats) -> Spectra | None:
+def _predictor(spectra: Floats) -> Floats | None:
     cepstra = np.fft.irfft(spectra)[:, : PARTS * STEP]
     cepstra[:, :EARLIEST] = 0
     # By delay and by band, since late echoes drown in noise, and a moving head changes the high bands first.
@@ -60,7 +64,8 @@ def _predictor(spectra: Floats) -> Spectra | None:
     if cepstrum @ cepstrum < LEAST_ECHO:
         return None
     taps = np.fft.irfft(1 - np.exp(-np.fft.rfft(cepstrum, WINDOW)))[: PARTS * STEP]
-    return np.fft.rfft(taps.reshape(PARTS, STEP), 2 * STEP).astype(np.complex64)
+    parts = np.fft.rfft(taps.reshape(PARTS, STEP), 2 * STEP)
+    return np.stack([parts.real, parts.imag], axis=1, dtype=np.float32)
 
 
 class EchoFilter:
@@ -70,7 +75,8 @@ class EchoFilter:
         self._room = room
         self._heard = np.zeros(STEP + WINDOW, np.float32)  # the window being filled, after the step before
         self._filled = self._done = STEP
-        self._recent = np.zeros((PARTS - 1, STEP + 1), np.complex64)
+        self._recent = np.zeros((PARTS, 2, STEP + 1), np.float32)  # a ring of the latest steps' spectra
+        self._steps = 0
         self._trust = np.zeros(3, np.float32)
 
     def clean(self, samples: Floats, *, last: bool = False) -> Floats:
@@ -85,25 +91,24 @@ class EchoFilter:
         start, self._done = self._done, self._filled // STEP * STEP
         cleaned = self._heard[start : self._done].copy()
         if self._room.predictor is not None and len(cleaned):
-            spectra = np.concatenate([self._recent, self._spectra(start, self._done)])
-            self._recent = spectra[1 - PARTS :]
-            products = _convolved(spectra.view(np.float32), self._room.predictor.view(np.float32))
-            echoes = np.asarray(np.fft.irfft(products.view(np.complex64), norm="ortho"), np.float32)
-            _subtract(cleaned, echoes, self._trust)
+            _subtract(cleaned, self._echoes(start, self._room.predictor), self._trust)
         if self._done == len(self._heard):
             self._next_window()
         return cleaned
 
-    def _spectra(self, start: int, stop: int) -> Spectra:
-        """Of each step, after the one before it."""
-        steps = self._heard[start - STEP : stop].reshape(-1, STEP)
-        return np.asarray(np.fft.rfft(np.concatenate([steps[:-1], steps[1:]], axis=1), norm="ortho"))
+    def _echoes(self, start: int, predictor: Floats) -> Floats:
+        """By overlap-save: each row's second half is a step's."""
+        steps = self._heard[start - STEP : self._done].reshape(-1, STEP)
+        spectra = np.fft.rfft(np.concatenate((steps[:-1], steps[1:]), axis=1), norm="ortho")
+        _convolve(spectra.view(np.float32), self._recent, self._steps, predictor)
+        self._steps += len(spectra)
+        return np.asarray(np.fft.irfft(spectra, norm="ortho"), np.float32)
 
     def _next_window(self) -> None:
         was_off = self._room.predictor is None
         self._room.learn(self._heard[STEP:])
         if was_off and self._room.predictor is not None:
-            self._recent = self._spectra(self._done - (PARTS - 1) * STEP, self._done)
+            self._echoes(self._done - PARTS * STEP, self._room.predictor)  # fills the ring
         self._heard[:STEP] = self._heard[-STEP:]
         self._filled = self._done = STEP
 
@@ -111,22 +116,28 @@ class EchoFilter:
 @functools.cache
 def _compile() -> None:
     """Before the audio is live."""
-    nothing = np.zeros((PARTS, 2 * STEP + 2), np.float32)
-    _subtract(nothing[0], _convolved(nothing, nothing), nothing[1])
+    nothing = np.zeros((PARTS, 2, STEP + 1), np.float32)
+    _convolve(nothing[0, :0], nothing, 0, nothing)
+    _subtract(nothing[0, 0], nothing[0, :0], nothing[0, 0])
 
 
 @summing_kernel
-def _convolved(spectra: Floats, predictor: Floats) -> Floats:
-    """Partitioned overlap-save. Real and imaginary parts alternate along each row."""
-    products = np.zeros((len(spectra) - PARTS + 1, spectra.shape[1]), np.float32)
-    for step in range(len(products)):
-        total = products[step]
+def _convolve(spectra: Floats, recent: Floats, first: int, predictor: Floats) -> None:
+    """In place. Real and imaginary parts alternate along each row; `first` counts the steps before."""
+    real, imaginary = np.empty(STEP + 1, np.float32), np.empty(STEP + 1, np.float32)
+    for step in range(len(spectra)):
+        row, newest = spectra[step], recent[(first + step) % PARTS]
+        for i in range(STEP + 1):
+            newest[0, i], newest[1, i], real[i], imaginary[i] = row[2 * i], row[2 * i + 1], 0, 0
         for part in range(PARTS):
-            past, taps = spectra[step + PARTS - 1 - part], predictor[part]
+            past, taps = recent[(first + step - part) % PARTS], predictor[part]
+            a, b, c, d = past[0], past[1], taps[0], taps[1]
             for i in range(STEP + 1):
-                total[2 * i] += past[2 * i] * taps[2 * i] - past[2 * i + 1] * taps[2 * i + 1]
-                total[2 * i + 1] += past[2 * i] * taps[2 * i + 1] + past[2 * i + 1] * taps[2 * i]
-    return products
+                real[i] += a[i] * c[i] - b[i] * d[i]
+            for i in range(STEP + 1):
+                imaginary[i] += a[i] * d[i] + b[i] * c[i]
+        for i in range(STEP + 1):
+            row[2 * i], row[2 * i + 1] = real[i], imaginary[i]
 
 
 @summing_kernel
@@ -140,9 +151,9 @@ def _subtract(samples: Floats, echoes: Floats, trust: Floats) -> None:
         product = energy = np.float32(1e-20)
         for i in range(STEP - 1):  # differences, so that all bands have a say
             product += (sound[i + 1] - sound[i]) * (echo[i + 1] - echo[i])
-            energy += (echo[i + 1] - echo[i]) ** 2
+            energy += (echo[i + 1] - echo[i]) * (echo[i + 1] - echo[i])
         trust[0], trust[1] = TRUST_KEPT * trust[0] + product, TRUST_KEPT * trust[1] + energy
         before, gain = trust[2], np.float32(min(max(trust[0] / trust[1], 0), 1))
         for i in range(STEP):
-            sound[i] -= (before + (gain - before) * np.float32(i / STEP)) * echo[i]
+            sound[i] -= (before + (gain - before) * np.float32(i) * np.float32(1 / STEP)) * echo[i]
         trust[2] = gain
