@@ -10,6 +10,8 @@ sources:
   - name: desk
     type: microphone
     # device: USB       # words from its name; without this, the system's default
+    # profile: me       # keeps what it learns of your voice; without this, nothing is stored
+    # adapt: false      # learns nothing
   # - {name: line, type: rtp, listen: "127.0.0.1:40000"}
   # - {name: pbx, type: audiosocket, listen: "127.0.0.1:9092", max_streams: 200}
 

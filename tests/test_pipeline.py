@@ -222,8 +222,8 @@ def test_capacity_follows_the_measured_cost_and_the_number_of_threads():
 def test_nothing_of_a_stream_outlives_it(rig, demo_samples):
     line = rig.intake.open(RATE)
     line.write(demo_samples[: 4 * RATE])
+    stream = weakref.ref(line.stream)
     rig.heard(line)
-    stream, line = weakref.ref(line.stream), None
     assert eventually(lambda: stream() is None)
 
 

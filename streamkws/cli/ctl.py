@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from streamkws.cli.console import write_line
 from streamkws.client import Controller
 from streamkws.client.sockets import Json
-from streamkws.service.endpoint import control_in, default_state_dir
+from streamkws.service.endpoint import control_in
+from streamkws.settings.state import default_state_dir
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +18,8 @@ _NOT_ARGUMENTS = ("command", "action", "config", "endpoint", "key", "server_key"
 
 def run(args: Namespace) -> int:
     given = vars(args)
+    if "verdict" in given:
+        given["right"] = given.pop("verdict") == "right"
     daemon = Controller(_endpoint(args), key=given.get("key"), server_key=given.get("server_key"))
     answer = daemon.ask(args.action, **{name: given[name] for name in given if name not in _NOT_ARGUMENTS})
     if "json" in args:
@@ -52,6 +55,14 @@ def _status(status: Json) -> Iterator[str]:
             f"  {source['keywords']} keyword(s), verifier {'on' if source['verifier'] else 'off'}, "
             f"{source['streams']} stream(s), lag {source['lag']:.2f} s, level {source['level_db']:.0f} dBFS"
         )
+        if profile := source["profile"]:
+            kept = status["profiles"].get(profile, {})
+            yield f'  adapting, with the profile "{profile}"'
+            yield from _set_aside(kept)
+            if kept.get("error"):
+                yield f"  {kept['error']}"
+        elif source["adapt"]:
+            yield "  adapting, for as long as each stream lasts"
         yield "  audio: " + ", ".join(f"{seconds:.1f} s {fate}" for fate, seconds in source["audio"].items())
         for what in ("detections", "refused", "rejected"):
             if source[what]:
@@ -76,8 +87,40 @@ def _check(answer: Json) -> Iterator[str]:
         yield from (f"  {problem}" for problem in found["problems"] or ["no problem found"])
 
 
+def _profiles(answer: Json) -> Iterator[str]:
+    if not answer["profiles"]:
+        yield "no profile is named, and no adapting stream is open"
+    for each in answer["profiles"]:
+        frozen = ", frozen" if each["frozen"] else ""
+        yield f"{_label(each)}: {each['updates']} update(s) to roll back{frozen}"
+        for phrase, known in each["keywords"].items():
+            moved = "" if known["offset"] is None else ", adapted"
+            yield (
+                f"  {phrase}: {known['examples']} example(s), {known['lessons']} lesson(s), "
+                f"{known['right']} right, {known['wrong']} wrong{moved}"
+            )
+            yield from (f"    phones: {way}" for way in known["phones"])
+        yield from _set_aside(each)
+
+
+def _changed(answer: Json) -> Iterator[str]:
+    about = f' about "{answer["keyword"]}"' if "keyword" in answer else ""
+    return (f"{_label(each)}: done{about}" for each in answer["changed"])
+
+
+def _label(each: Json) -> str:
+    which = f'profile "{each["profile"]}"' if each["profile"] else f"stream {each['stream']}"
+    return f"{each['source']}, {which}"
+
+
+def _set_aside(profile: Json) -> Iterator[str]:
+    return (f"  set aside: {path}" for path in profile.get("set_aside", ()))
+
+
 _VIEWS: dict[str, Callable[[Json], Iterator[str]]] = {
     "status": _status,
     "list": _list,
     "check": _check,
+    "profiles": _profiles,
+    **dict.fromkeys(("freeze", "thaw", "rollback", "reset", "feedback"), _changed),
 }

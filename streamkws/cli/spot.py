@@ -18,7 +18,8 @@ from streamkws.errors import InputError
 from streamkws.service.events import detection_fields
 
 if TYPE_CHECKING:
-    from streamkws.spotter import Spotter
+    from streamkws.adaptation.profile import Memory
+    from streamkws.spotter import Profile, Spotter
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +30,21 @@ def run(args: Namespace) -> int:
     files += [(path, path) for path in args.audio]
     if not files:
         raise InputError("no audio; name a file, - for standard input, or --demo")
+    memory = None
+    if args.profile:
+        from streamkws.profiles import read_profile  # slow to import
+
+        stored = read_profile(
+            args.profile, state_dir=args.state_dir, model=args.model, language=args.language
+        )
+        settings = replace(settings, keywords=stored.keywords(settings.keywords))
+        memory = replace(stored.memory, is_frozen=not args.adapt)
     spotter = replace(settings, candidates=args.candidates).build()
     table = Table(spotter.keywords, "file", with_verdict=args.candidates)
     status = 0
     for label, path in files:
         try:
-            for detection in _search(spotter, path, args.block_ms, args.adapt):
+            for detection in _search(spotter, path, args.block_ms, _adapting(memory) or args.adapt):
                 if args.json:
                     verdict = {"accepted": detection.accepted} if args.candidates else {}
                     write_line(json.dumps({"file": label, **detection_fields(detection), **verdict}))
@@ -48,7 +58,16 @@ def run(args: Namespace) -> int:
     return status
 
 
-def _search(spotter: "Spotter", path: str, block_ms: float | None, adapt: bool) -> Iterator[Detection]:
+def _adapting(memory: "Memory | None") -> "Profile | None":
+    """Anew for each file, and never saved."""
+    from streamkws.spotter import Profile
+
+    return Profile(memory) if memory else None
+
+
+def _search(
+    spotter: "Spotter", path: str, block_ms: float | None, adapt: "Profile | bool"
+) -> Iterator[Detection]:
     with open_audio(path) as audio:
         try:
             stream = spotter.stream(audio.sample_rate, adapt=adapt)

@@ -54,3 +54,7 @@ class Controller:
         if not answer.pop("ok"):
             raise InputError(answer["error"])
         return answer
+
+    def feedback(self, event: Json, *, right: bool) -> Json:
+        """Says whether the keyword of a detection, a near miss or a rejection was really spoken."""
+        return self.ask("feedback", seq=event["seq"], run=event["run"], right=right)

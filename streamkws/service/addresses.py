@@ -10,12 +10,12 @@ from streamkws.service.certificates import read_key_pair, read_public_key
 from streamkws.service.endpoint import (
     DEFAULT_ENDPOINT,
     control_in,
-    default_state_dir,
     ipc_path,
     is_local,
     parse_endpoint,
 )
 from streamkws.settings.document import Value
+from streamkws.settings.state import default_state_dir
 from streamkws.sources import keys
 
 Key = TypeVar("Key")

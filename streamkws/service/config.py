@@ -8,6 +8,7 @@ from streamkws.service.addresses import Addresses, parse_addresses, parse_contro
 from streamkws.settings.document import Value, read_yaml
 from streamkws.settings.keywords import parse_keywords
 from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
+from streamkws.settings.state import parse_profile_name
 from streamkws.sources import keys
 from streamkws.sources.catalog import parse_source
 from streamkws.sources.source import Source
@@ -17,7 +18,7 @@ MAX_STREAMS = 100_000
 MAX_THREADS = 256
 
 _SPOTTING = ("keywords", "fa_per_hour", "near_misses", "commands")
-_OF_A_SOURCE = (*_SPOTTING, "max_streams")
+_OF_A_SOURCE = (*_SPOTTING, "max_streams", "adapt")
 _TOP = (
     *(*_OF_A_SOURCE, "verifier", "language", "model", "sources"),
     *("events", "state_dir", "metrics", "clips", "threads", "max_load"),
@@ -34,6 +35,8 @@ class SourceConfig:
     max_streams: int = MAX_STREAMS
     clips: bool = False
     origin: str = field(default="", compare=False)
+    adapt: bool = False
+    profile: str | None = None
 
     @property
     def name(self) -> str:
@@ -111,7 +114,7 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
         raise entries[MAX_SOURCES].error(f"there can be at most {MAX_SOURCES} sources")
     sources: dict[str, SourceConfig] = {}
     for entry in entries:
-        source, fields = parse_source(entry, _OF_A_SOURCE)
+        source, fields = parse_source(entry, (*_OF_A_SOURCE, "profile"))
         settings = _override(shared, {key: fields[key] for key in _SPOTTING if key in fields})
         if settings.commands:
             settings = replace(settings, candidates=True)  # its rejections are always published
@@ -121,13 +124,31 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
             )
         if source.name in sources:
             raise entry.error(f'two sources are named "{source.name}"; rename one')
+        profile = fields["profile"].parse(parse_profile_name) if "profile" in fields else None
         for other in sources.values():
+            if profile and profile == other.profile:
+                raise entry.error(
+                    f'source "{other.name}" already has the profile "{profile}"; give each its own'
+                )
             if source.takes and source.takes == other.source.takes:
                 raise entry.error(f'source "{other.name}" already has {source.takes}; give each its own')
         max_streams = keys.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS)
         kind = fields["type"].text().lower()
-        sources[source.name] = SourceConfig(source, settings, kind, max_streams, "clips" in top, entry.origin)
+        adapt = _adapts(top, fields, kind)
+        sources[source.name] = SourceConfig(
+            source, settings, kind, max_streams, "clips" in top, entry.origin, adapt, profile
+        )
     return tuple(sources.values())
+
+
+def _adapts(top: dict[str, Value], own: dict[str, Value], kind: str) -> bool:
+    if "adapt" in own:
+        if "profile" in own and not keys.flag(own, "adapt"):
+            raise own["adapt"].error(
+                'a "profile" needs adaptation; to use it unchanged, run: streamkws ctl freeze'
+            )
+        return keys.flag(own, "adapt")
+    return "profile" in own or (keys.flag(top, "adapt") if "adapt" in top else kind == "microphone")
 
 
 def _override(settings: SpotterSettings, fields: dict[str, Value]) -> SpotterSettings:

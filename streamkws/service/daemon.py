@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import zmq
 
+from streamkws.errors import InputError
 from streamkws.service.capacity import default_threads
 from streamkws.service.claims import Claims
 from streamkws.service.clips import ClipStore
@@ -16,9 +17,12 @@ from streamkws.service.commands import Commands
 from streamkws.service.config import Config
 from streamkws.service.endpoint import ipc_path
 from streamkws.service.events import HEARTBEAT, Event
+from streamkws.service.keeper import Keeper
+from streamkws.service.ledger import Ledger
 from streamkws.service.loop import Loop
 from streamkws.service.notify import keep_watchdog_fed, notify
 from streamkws.service.pipeline import Pipeline
+from streamkws.service.profile_commands import ProfileCommands
 from streamkws.service.publisher import Publisher
 from streamkws.service.requests import Command
 from streamkws.service.responder import Responder, outcome
@@ -42,15 +46,21 @@ class Daemon:
         self._clips = ClipStore(addresses.state_dir / "clips")
         self.pipeline = Pipeline(config.threads or default_threads(), self.loop, self._publish)
         claims.callback(self.pipeline.pool.stop, 0, 0)
-        self._setup = Setup(config, self.pipeline, self.loop.mailbox)
+        self._ledger, mailbox = Ledger(), self.loop.mailbox
+        self._keeper = Keeper(
+            addresses.state_dir, mailbox, self.pipeline.learner.submit, self.pipeline.post, self._enrolled
+        )
+        self._setup = Setup(config, self.pipeline, mailbox, self._keeper)
         self._commands = Commands(self._setup, self.pipeline, self._status)
+        of_profiles = ProfileCommands(self._setup, self.pipeline, mailbox, self._ledger, self._publisher.run)
+        self._commands.table |= of_profiles.table
         self._heart = self.loop.every(config.heartbeat_s, self._beat)
         self.loop.watch(self._publisher.socket, self._greet)
         self._open_sockets()
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Returns after `loop.stop`, once pending detections are published."""
-        with contextlib.closing(self.pipeline):
+        with contextlib.closing(self._keeper), contextlib.closing(self.pipeline):
             self._setup.start()
             self._setup.on_change = self._reconfigured
             gc.freeze()  # each full collection would stop every thread to walk numba's objects
@@ -65,6 +75,15 @@ class Daemon:
     def reload(self) -> None:
         """Returns at once. A signal handler may call it."""
         self.loop.mailbox.post(lambda: self._worker.submit(lambda: outcome(self._commands.reload)))
+
+    def _enrolled(self) -> None:
+        def refresh() -> None:
+            try:
+                self._setup.refresh()
+            except InputError as error:
+                log.error("cannot use the pronunciation that was enrolled: %s", error)
+
+        self._worker.submit(refresh)
 
     def _open_sockets(self) -> None:
         claims, addresses = self._claims, self._setup.config.addresses
@@ -101,9 +120,14 @@ class Daemon:
             if path:
                 event = replace(event, body={"clip": str(path), "clip_start": round(event.clip.start_s, 4)})
         self._publisher.publish(event)
+        self._ledger.note(self._publisher.history.last_seq, event)
 
     def _status(self) -> Status:
-        return {"uptime": round(time.monotonic() - self._began_s, 1), **status_of(self.pipeline)}
+        return {
+            "uptime": round(time.monotonic() - self._began_s, 1),
+            **status_of(self.pipeline),
+            "profiles": self._keeper.status(),
+        }
 
     def _beat(self) -> None:
         self._publish(Event(HEARTBEAT, body={"interval": self._heart.interval_s, **in_brief(self._status())}))

@@ -5,9 +5,8 @@ import os
 import re
 from pathlib import Path
 
-import platformdirs
-
 from streamkws.errors import InputError
+from streamkws.settings.state import default_state_dir
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 SYSTEM_STATE_DIR = Path("/var/lib/streamkws")
@@ -36,12 +35,6 @@ def is_local(endpoint: str) -> bool:
         return bool(ipc_path(endpoint)) or ipaddress.ip_address(host_and_port(endpoint)[0]).is_loopback
     except ValueError:
         return False
-
-
-def default_state_dir() -> Path:
-    """systemd names a unit's folder in the environment."""
-    from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
-    return Path(from_systemd) if from_systemd else platformdirs.user_state_path("streamkws")
 
 
 def control_in(state_dir: Path) -> str:

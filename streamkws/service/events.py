@@ -10,7 +10,10 @@ from urllib.parse import quote
 from streamkws.detection import Detection
 
 if TYPE_CHECKING:
+    import weakref
+
     from streamkws.service.clips import Clip
+    from streamkws.spotter import Profile
 
 SCHEMA_VERSION = 1
 HEARTBEAT = "heartbeat"
@@ -59,6 +62,7 @@ class Event:
     body: Mapping[str, object] = field(default_factory=dict)
     detection: Detection | None = None
     clip: "Clip | None" = None
+    profile: "weakref.ref[Profile] | None" = None  # the one that has the detection's example
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def fields(self) -> dict[str, object]:

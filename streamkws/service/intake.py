@@ -6,8 +6,8 @@ import threading
 import time
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from streamkws.errors import InputError
 from streamkws.service.admission import REFUSALS, Admission
@@ -17,18 +17,32 @@ from streamkws.service.line import LiveLine, Reply
 from streamkws.sources.source import Refused
 
 if TYPE_CHECKING:
-    from streamkws.spotter import Spotter
+    from streamkws.spotter import Profile, Spotter
 
 log = logging.getLogger(__name__)
 
 MAX_DETAILS, MAX_TEXT = 32, 256  # senders choose these, and events carry them
 
 
+class Hearing(NamedTuple):
+    """How a source's streams are heard. It is replaced whole, since a profile suits only one model."""
+
+    spotter: "Spotter"
+    adapt: "Profile | bool"  # the named profile, or whether each stream has one of its own
+
+
 class SourceIntake:
     """The `Intake` of one source. It outlives reloads, so its counts and its mute do too."""
 
-    def __init__(self, name: str, spotter: "Spotter", admission: Admission, emit: Emit) -> None:
-        self.name, self.spotter, self.emit = name, spotter, emit
+    def __init__(
+        self,
+        name: str,
+        hearing: Hearing,
+        admission: Admission,
+        emit: Emit,
+        new_profile: Callable[[], "Profile"],
+    ) -> None:
+        self.name, self.hearing, self.emit, self.new_profile = name, hearing, emit, new_profile
         self.max_streams = MAX_STREAMS
         self.keeps_clips = False
         self.muted_until_s = 0.0
@@ -61,7 +75,7 @@ class SourceIntake:
         return line
 
     def phrases(self) -> Sequence[str]:
-        return [keyword.phrase for keyword in self.spotter.keywords]
+        return [keyword.phrase for keyword in self.hearing.spotter.keywords]
 
     def lost(self, cause: str) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -16,7 +17,8 @@ from streamkws.service.clips import RecentAudio
 from streamkws.service.events import Event
 
 if TYPE_CHECKING:
-    from streamkws.service.intake import SourceIntake
+    from streamkws.service.intake import Hearing, SourceIntake
+    from streamkws.spotter import Profile
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +44,9 @@ class LiveLine:
     ) -> None:
         self.sample_rate, self.identity, self.details = sample_rate, identity, details
         self._intake, self._reply = intake, reply
-        self._spotter = intake.spotter
-        self.stream = self._spotter.stream(sample_rate)
+        self._hearing = hearing = intake.hearing
+        self.stream = hearing.spotter.stream(sample_rate, adapt=self._profile_for(hearing))
+        self.profile = self.stream.profile  # the one under which its unreported detections were heard
         self._ring = RingBuffer(round(BACKLOG_S * sample_rate))
         self._hurry_at = round(HURRY_S * sample_rate)
         self.hurry: Callable[[LiveLine], None] = lambda _line: None  # set by the thread that takes it
@@ -106,9 +109,8 @@ class LiveLine:
 
     def prepare(self) -> Floats:
         """Takes the next block to feed, having settled whatever comes before it."""
-        if self._spotter is not (spotter := self._intake.spotter):
-            self._spotter = spotter
-            self.report(spotter.adopt(self.stream))
+        if self._hearing is not (hearing := self._intake.hearing):
+            self._change_to(hearing)
         gap, block = self._ring.read(round(LONGEST_BLOCK_S * self.sample_rate))
         self._in_hand = len(block)
         if gap is not None:
@@ -131,27 +133,44 @@ class LiveLine:
         return self._ring.unread >= self._hurry_at
 
     def report(self, detections: list[Detection]) -> None:
-        intake = self._intake
+        intake, profile = self._intake, weakref.ref(self.profile) if self.profile else None
         for found in detections:
             if not found.accepted:
                 kind = "rejection" if found.n_best else "near_miss"
-                intake.emit(Event(kind, intake.name, self.identity, detection=found))
+                intake.emit(Event(kind, intake.name, self.identity, detection=found, profile=profile))
                 continue
             self._detections += 1
             intake.count("detections", found.keyword)
             clip = self._recent.around(found) if intake.keeps_clips else None
-            intake.emit(Event("detection", intake.name, self.identity, detection=found, clip=clip))
+            intake.emit(
+                Event("detection", intake.name, self.identity, detection=found, clip=clip, profile=profile)
+            )
             self._answer(found)
 
     def end(self) -> None:
         amounts = self.amounts()
         amounts["dropped"] += self._seconds(self._ring.unread)  # only when a stop could wait no longer
+        self.profile = None
+        del self.stream  # a source may hold its line for long, and the speaker's features must not stay
         self._intake.retire(self, amounts)
         self._emit(
             "stream_end", reason=self.ending, duration=self.duration_s, detections=self._detections, **amounts
         )
         self._answer(None)
         self._reply = None
+
+    def _profile_for(self, hearing: "Hearing") -> "Profile | bool":
+        return self._intake.new_profile() if hearing.adapt is True else hearing.adapt
+
+    def _change_to(self, hearing: "Hearing") -> None:
+        earlier, self._hearing = self._hearing, hearing
+        if hearing.adapt is not earlier.adapt:
+            self.report(self.stream.adapt(False))  # first, or the old profile would serve the new spotter
+        if hearing.spotter is not earlier.spotter:
+            self.report(hearing.spotter.adopt(self.stream))
+        if hearing.adapt is not earlier.adapt:
+            self.report(self.stream.adapt(self._profile_for(hearing)))
+        self.profile = self.stream.profile
 
     def _observe(self, block: Floats) -> None:
         weight = min(1.0, len(block) / self.sample_rate / LEVEL_WINDOW_S)

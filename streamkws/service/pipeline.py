@@ -1,4 +1,4 @@
-"""The threads of a live run: one capturing for each source, and a pool that decodes for all."""
+"""The threads of a live run: one capturing for each source, a pool that decodes, and one that adapts."""
 
 import contextlib
 import functools
@@ -12,7 +12,8 @@ from streamkws.errors import InputError
 from streamkws.service.admission import Admission
 from streamkws.service.config import SourceConfig
 from streamkws.service.events import Emit, Event
-from streamkws.service.intake import SourceIntake
+from streamkws.service.intake import Hearing, SourceIntake
+from streamkws.service.learner import Learner
 from streamkws.service.loop import Loop
 from streamkws.service.pool import Pool
 from streamkws.service.troubles import Troubles
@@ -21,7 +22,7 @@ from streamkws.sources import endings
 from streamkws.sources.source import Capture
 
 if TYPE_CHECKING:
-    from streamkws.spotter import Spotter
+    from streamkws.spotter import Profile, Spotter
 
 CAPTURE_STOP_S = 0.4
 FLUSH_S, LAST_TURN_S = 1.0, 0.2  # a stop takes at most these, which leaves time to publish and exit in 2 s
@@ -45,12 +46,19 @@ class Pipeline:
     def __init__(self, n_threads: int, loop: Loop, emit: Emit) -> None:
         self._mailbox, self._emit = loop.mailbox, emit
         self.pool = Pool(n_threads, loop.mailbox)
+        self.learner = Learner(loop.mailbox)
         self._admission = Admission(self.pool)
         self.sources: dict[str, Running] = {}
         self._is_closed = False
         loop.every(TROUBLES_S, self._report)
 
-    def apply(self, configs: Sequence[SourceConfig], spotters: Spotters, force: bool = False) -> None:
+    def apply(
+        self,
+        configs: Sequence[SourceConfig],
+        spotters: Spotters,
+        force: bool = False,
+        profiles: Mapping[str, "Profile"] | None = None,
+    ) -> None:
         """Makes these the sources, or raises InputError and keeps the old. Unchanged ones run on."""
         if self._is_closed:
             raise InputError("the daemon is stopping")
@@ -64,9 +72,13 @@ class Pipeline:
             _protect_calls(leaving.values(), configs)
         staying = self.sources.keys() - leaving.keys()
         captures = self._replace(leaving.values(), [each for each in configs if each.name not in staying])
-        self.sources = {config.name: self._updated(config, spotters[config.settings]) for config in configs}
+        self.sources = {each.name: self._updated(each, spotters, profiles or {}) for each in configs}
         for name, capture in captures.items():
             self._start(self.sources[name], capture)
+
+    def post(self, event: Event) -> None:
+        """Any thread may call this one."""
+        self._mailbox.post(functools.partial(self._emit, event))
 
     def close(self) -> None:
         """Ends every stream, and emits what was pending."""
@@ -74,6 +86,7 @@ class Pipeline:
         deadline_s = time.monotonic() + FLUSH_S
         self._halt(self.sources.values())
         self.pool.stop(deadline_s, LAST_TURN_S)
+        self.learner.close()
         self._report(at_once=True)
         self._mailbox.deliver()
 
@@ -102,16 +115,24 @@ class Pipeline:
         self._halt(leaving)
         return captures
 
-    def _updated(self, config: SourceConfig, spotter: "Spotter") -> Running:
+    def _updated(
+        self, config: SourceConfig, spotters: Spotters, profiles: Mapping[str, "Profile"]
+    ) -> Running:
+        hearing = Hearing(
+            spotters[config.settings], profiles[config.profile] if config.profile else config.adapt
+        )
+        hearing.spotter.stream(adapt=hearing.adapt)  # readies its kernels and its profile before any audio
         if (running := self.sources.get(config.name)) is None:
-            intake = SourceIntake(config.name, spotter, self._admission, self._post)
+            intake = SourceIntake(config.name, hearing, self._admission, self.post, self._new_profile)
             running = Running(config, intake, Troubles(intake))
         running.config, intake = config, running.intake
-        intake.spotter, intake.max_streams, intake.keeps_clips = spotter, config.max_streams, config.clips
+        intake.hearing, intake.max_streams, intake.keeps_clips = hearing, config.max_streams, config.clips
         return running
 
-    def _post(self, event: Event) -> None:
-        self._mailbox.post(functools.partial(self._emit, event))
+    def _new_profile(self) -> "Profile":
+        from streamkws.spotter import Profile  # slow to import
+
+        return Profile(submit=self.learner.submit)
 
     def _start(self, running: Running, capture: Capture) -> None:
         running.stopping = stopping = threading.Event()

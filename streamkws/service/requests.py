@@ -37,17 +37,23 @@ def _is_number(highest: float, value: Any) -> bool:
 
 _TEXT = _is_text, f"text of 1 to {MAX_TEXT} characters"
 _TEXTS = _is_texts, f"a list of up to {MAX_TEXTS} texts"
+_SEQ = (lambda value: type(value) is int and 0 < value < 2**62), "a whole number from 1"
+_FLAG = (lambda value: type(value) is bool), "true or false"
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "source": _TEXT,
     "phrase": _TEXT,
     "run": _TEXT,
+    "profile": _TEXT,
+    "stream": _TEXT,
     "sounds_like": _TEXTS,
     "phones": _TEXTS,
     "fa_per_hour": (lambda value: _is_number(1e9, value) and value > 0, "a number above 0"),
     "seconds": (partial(_is_number, MAX_SECONDS), f"a number from 0 to {MAX_SECONDS}"),
     "within": (partial(_is_number, 1e12), "a number of seconds"),
-    "first": (lambda value: type(value) is int and 0 < value < 2**62, "a whole number from 1"),
-    "force": (lambda value: type(value) is bool, "true or false"),
+    "first": _SEQ,
+    "seq": _SEQ,
+    "force": _FLAG,
+    "right": _FLAG,
 }
 
 

@@ -8,6 +8,7 @@ from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.service.capacity import probe
 from streamkws.service.config import Config, SourceConfig, read_config
+from streamkws.service.keeper import Keeper
 from streamkws.service.mailbox import Mailbox
 from streamkws.service.notify import reloading
 from streamkws.service.pipeline import Pipeline, Spotters
@@ -18,20 +19,24 @@ log = logging.getLogger(__name__)
 class Setup:
     """A change is built in the worker's thread while the old spotters go on, and then swapped in whole."""
 
-    def __init__(self, config: Config, pipeline: Pipeline, mailbox: Mailbox) -> None:
-        self.config, self._pipeline, self._mailbox = config, pipeline, mailbox
+    def __init__(self, config: Config, pipeline: Pipeline, mailbox: Mailbox, keeper: Keeper) -> None:
+        self.config, self._pipeline, self._mailbox, self.keeper = config, pipeline, mailbox, keeper
         self._spotters: Spotters = {}
         self.on_change: Callable[[], None] = lambda: None  # called in the main thread
 
     def start(self) -> None:
         self._pipeline.pool.limits = self.config.limits  # a call can come before the swap is complete
-        self._prepare(self.config, {})()
+        self._change(self.config, {}, lambda swap: swap())
 
     def reload(self, force: bool) -> None:
         with reloading():
             config = read_config(self.config.path)
             config.check_reloadable(self.config)
-            self._mailbox.ask(self._prepare(config, {}, force))  # anew, since a model may have changed
+            self._change(config, {}, self._mailbox.ask, force)  # anew, since a model may have changed
+
+    def refresh(self) -> None:
+        """After a profile's pronunciations have changed."""
+        self._change(self.config, self._spotters, self._mailbox.ask)
 
     def add(self, keyword: Keyword, source: str | None) -> None:
         """Replaces a keyword with the same phrase."""
@@ -59,22 +64,31 @@ class Setup:
                 )
             sources[each.name] = replace(each, settings=replace(each.settings, keywords=keywords))
         config = replace(self.config, sources=tuple(sources.values()))
-        self._mailbox.ask(self._prepare(config, self._spotters))
+        self._change(config, self._spotters, self._mailbox.ask)
 
-    def _prepare(self, config: Config, built: Spotters, force: bool = False) -> Callable[[], None]:
-        """Does the slow part, and returns the step that the main thread must take."""
-        wanted = dict.fromkeys(each.settings for each in config.sources)
-        spotters = {settings: built.get(settings) or settings.build() for settings in wanted}
-        cost = probe(max(spotters.values(), key=lambda spotter: len(spotter.keywords)))
+    def _change(
+        self,
+        config: Config,
+        built: Spotters,
+        in_main: Callable[[Callable[[], None]], None],
+        force: bool = False,
+    ) -> None:
+        """Does the slow part here, and hands `in_main` the step that the main thread must take."""
 
         def swap() -> None:
             pool = self._pipeline.pool
-            self._pipeline.apply(config.sources, spotters, force)
+            self._pipeline.apply(sources, spotters, force, profiles)
             self.config, self._spotters = config, spotters
             pool.limits, pool.capacity.probed_cost = config.limits, cost
-            for each in config.sources:
+            for each in sources:
                 verifier = "on" if spotters[each.settings].verifying else "off"
                 log.info("%s: %d keyword(s), verifier %s", each.name, len(each.settings.keywords), verifier)
             self.on_change()
 
-        return swap
+        with self.keeper.changing(config.sources) as (sources, profiles):
+            wanted = dict.fromkeys(each.settings for each in sources)
+            spotters = {settings: built.get(settings) or settings.build() for settings in wanted}
+            cost = probe(max(spotters.values(), key=lambda spotter: len(spotter.keywords)))
+            # An adapting stream has kernels of its own, which the main thread has no time to compile.
+            spotters[sources[0].settings].stream(adapt=any(each.adapt for each in sources))
+            in_main(swap)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Literal
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
+from streamkws.sharing import shared
 
 if TYPE_CHECKING:
+    from streamkws.model import Model
     from streamkws.spotter import Spotter
 
 VerifierMode = Literal["auto", "on", "off"]
@@ -45,6 +47,12 @@ class SpotterSettings:
             commands=self.commands,
             candidates=self.candidates,
         )
+
+    def load_model(self) -> "Model":
+        """The one that `build` uses."""
+        from streamkws.model import Model, shipped_folder
+
+        return shared(Model.load, self.model or shipped_folder(self.language))
 
     def budget(self, keyword: Keyword) -> float:
         """The false alarms an hour that this keyword is allowed."""

@@ -47,7 +47,8 @@ def choice(value: Value, choices: Collection[str]) -> str:
 
 def flag(fields: Fields, key: str) -> bool:
     """False unless given."""
-    return key in fields and choice(fields[key], ("true", "false", "yes", "no")) in ("true", "yes")
+    choices = "true", "false", "yes", "no", "on", "off"
+    return key in fields and choice(fields[key], choices) in choices[::2]
 
 
 def path(value: Value) -> Path:

@@ -90,7 +90,7 @@ class _Capture:
         """Nothing is held between attempts."""
 
     def _record(self, intake: Intake, stopping: threading.Event) -> None:
-        with contextlib.closing(_Recording(self._microphone, stopping)) as recording:
+        with contextlib.closing(Recorder(self._microphone, stopping)) as recording:
             device, sample_rate = recording.describe()
             blocks = recording.blocks()
             first = next(blocks)  # a device that opens may still deliver nothing
@@ -105,7 +105,7 @@ class _Capture:
                 line.close(endings.STOPPED if stopping.is_set() else endings.LOST)
 
 
-class _Recording:
+class Recorder:
     """One run of the recorder. However it ends, the reader gets an InputError with the cause."""
 
     def __init__(self, microphone: Microphone, stopping: threading.Event) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
+from streamkws.settings.state import parse_profile_name
 
 NewCommand = Callable[[str, str], argparse.ArgumentParser]  # from its name and its summary
 
@@ -48,15 +49,19 @@ def add_spotter_options(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="false alarms accepted per keyword and hour; higher misses less (default: %(default)s)",
     )
+    add_verifier_option(parser)
+    add_model_options(parser)
+
+
+def add_verifier_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verifier",
         type=checked(parse_verifier),
-        default=defaults.verifier,
+        default=SpotterSettings.verifier,
         metavar="auto|on|off",
         help="the second stage, which is more accurate, costs more CPU and needs one download; "
         "auto uses it if it can be had (default: %(default)s)",
     )
-    add_model_options(parser)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +72,33 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="which model (default: %(default)s)",
     )
     parser.add_argument("--model", type=Path, metavar="DIR", help="a model folder of your own")
+
+
+def add_profile_options(parser: argparse.ArgumentParser, purpose: str, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--profile", type=checked(parse_profile_name), required=required, metavar="NAME", help=purpose
+    )
+    parser.add_argument(
+        "--state-dir", type=Path, metavar="DIR", help="holds the profiles (default: that of your own daemon)"
+    )
+
+
+def add_microphone_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", metavar="NAME", help="words from the microphone's name (default: the system's choice)"
+    )
+    parser.add_argument(
+        "--channel",
+        type=checked(_parse_channel),
+        metavar="N",
+        help="hear only this channel, from 1 (default: ask for mono)",
+    )
+
+
+def _parse_channel(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 100:
+        raise InputError(f'must be a channel\'s number, from 1, not "{text}"')
+    return int(text)
 
 
 def checked(parse: Callable[[str], object]) -> Callable[[str], object]:

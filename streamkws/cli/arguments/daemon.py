@@ -73,6 +73,22 @@ def _add_actions(ctl: argparse.ArgumentParser) -> None:
         "--force", action="store_true", help="end the calls of sources whose settings changed"
     )
     action("check", "listen for 3 s, and report the audio's rate, level, clipping and bandwidth")
+    for name, summary in {
+        "profiles": "show what the named profiles and the open streams have learned",
+        "freeze": "go on using what has been learned, and learn no more",
+        "thaw": "learn again",
+        "rollback": "forget one profile's latest update",
+        "reset": "forget all that one profile has learned, enrolments included",
+    }.items():
+        parser = action(name, summary)
+        parser.add_argument("--profile", metavar="NAME", help="only this named profile")
+        parser.add_argument("--stream", metavar="ID", help="only this stream, as events name it")
+    feedback = action("feedback", "say whether an event's keyword was really spoken", by_source=False)
+    feedback.add_argument("seq", type=int, metavar="SEQ", help="of a detection, a near miss or a rejection")
+    feedback.add_argument(
+        "verdict", choices=("right", "wrong"), help="right learns from it; wrong undoes that"
+    )
+    feedback.add_argument("--run", metavar="UUID", help="the event's run, in case the daemon has restarted")
 
 
 def _add_connection_options(parser: argparse.ArgumentParser) -> None:

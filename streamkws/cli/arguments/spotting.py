@@ -1,6 +1,13 @@
 """The options of the commands that spot keywords themselves."""
 
-from streamkws.cli.arguments.common import NewCommand, add_model_options, add_spotter_options, checked
+from streamkws.cli.arguments.common import (
+    NewCommand,
+    add_microphone_options,
+    add_model_options,
+    add_profile_options,
+    add_spotter_options,
+    checked,
+)
 from streamkws.errors import InputError
 from streamkws.settings.spotting import parse_positive
 
@@ -18,6 +25,9 @@ def add_commands(command: NewCommand) -> None:
     spot.add_argument(
         "--adapt", action="store_true", help="learn the speaker and the room along each file, anew with each"
     )
+    add_profile_options(
+        spot, "begin each file from what was learned under this name, and leave that as it is"
+    )
     spot.add_argument(
         "--block-ms",
         type=checked(_parse_block_ms),
@@ -27,15 +37,9 @@ def add_commands(command: NewCommand) -> None:
 
     listen = command("listen", "spot keywords live on a microphone")
     add_spotter_options(listen)
-    listen.add_argument(
-        "--device", metavar="NAME", help="words from the microphone's name (default: the system's choice)"
-    )
-    listen.add_argument(
-        "--channel",
-        type=checked(_parse_channel),
-        metavar="N",
-        help="hear only this channel, from 1 (default: ask for mono)",
-    )
+    add_microphone_options(listen)
+    listen.add_argument("--no-adapt", action="store_true", help="do not learn the speaker and the room")
+    add_profile_options(listen, "go on from what was learned under this name, and keep what is learned")
 
     add_model_options(command("fetch-verifier", "download and convert the verifier's encoder ahead of time"))
 
@@ -45,9 +49,3 @@ def _parse_block_ms(text: str) -> float:
     if block_ms > MAX_BLOCK_MS:
         raise InputError(f"must be at most {MAX_BLOCK_MS}")
     return block_ms
-
-
-def _parse_channel(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 100:
-        raise InputError(f'must be a channel\'s number, from 1, not "{text}"')
-    return int(text)

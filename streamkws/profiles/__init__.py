@@ -1,0 +1,7 @@
+"""Named profiles: what has been learned of a speaker, kept on disk."""
+
+from streamkws.profiles.archive import Contents
+from streamkws.profiles.files import InUse
+from streamkws.profiles.stored import StoredProfile, open_profile, read_profile
+
+__all__ = ["Contents", "InUse", "StoredProfile", "open_profile", "read_profile"]

@@ -1,0 +1,128 @@
+"""The files of one named profile. Whatever is written is either whole and on the disk, or not there."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import filelock
+
+from streamkws.errors import InputError
+from streamkws.model import Model
+from streamkws.profiles.archive import Contents, decode, encode
+from streamkws.settings.state import default_state_dir, parse_profile_name
+
+MAX_BYTES = 1 << 30
+
+
+class InUse(InputError):
+    """Another program has the profile open."""
+
+
+class ProfileFiles:
+    """Anyone may read, and post an enrolment. The rest is for the holder of the lock."""
+
+    def __init__(self, name: str, state_dir: str | os.PathLike[str] | None) -> None:
+        try:
+            self.name = parse_profile_name(name)
+        except InputError as error:
+            raise InputError(f"a profile's name {error}") from error
+        self.folder = Path(state_dir or default_state_dir()).absolute() / "profiles"
+        self.path = self.folder / f"{self.name}.npz"
+        self._lock: filelock.BaseFileLock | None = None
+
+    def lock(self) -> None:
+        """The system frees the lock of a process that is killed."""
+        with self._explained("open"):
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout as error:
+                raise InUse(
+                    f'the profile "{self.name}" in {self.folder} is in use by a daemon or another program; '
+                    "stop that, or name another profile"
+                ) from error
+            self._lock = lock
+            self.path.with_suffix(".part").unlink(missing_ok=True)  # left by a kill
+
+    def unlock(self) -> None:
+        if self._lock:
+            self._lock.release()
+        self._lock = None
+
+    def read(self, path: Path, model: Model) -> Contents | None:
+        """None if there is no such file. Raises `Unusable` for what is in it."""
+        with self._explained("read"):
+            try:
+                if path.stat().st_size > MAX_BYTES:
+                    raise InputError(
+                        f"{path} is over {MAX_BYTES >> 30} GiB, so it is no profile; move it away"
+                    )
+                data = path.read_bytes()
+            except FileNotFoundError:
+                return None
+        return decode(data, model)
+
+    def write(self, contents: Contents) -> None:
+        if not self._lock:
+            raise InputError(f'the profile "{self.name}" has been closed')
+        self._write(self.path, contents)
+
+    def post(self, enrolment: Contents) -> Path:
+        """Leaves it for the holder, who removes the file once the profile has it."""
+        self._write(path := self._new_path("enrolment"), enrolment)
+        return path
+
+    def posted(self) -> list[Path]:
+        return sorted(self.folder.glob(f"{self.name}.enrolment.*.npz"))
+
+    def remove_posted(self, path: Path) -> None:
+        with self._explained("update"):
+            path.unlink()
+
+    def set_aside(self, path: Path) -> Path:
+        with self._explained("set aside"):
+            moved = path.rename(self._new_path("set-aside"))
+            self._sync_folder()
+        return moved
+
+    def all_set_aside(self) -> list[Path]:
+        return sorted(self.folder.glob(f"{self.name}.set-aside.*.npz"))
+
+    def _new_path(self, kind: str) -> Path:
+        return self.path.with_suffix(f".{kind}.{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.npz")
+
+    def _write(self, path: Path, contents: Contents) -> None:
+        data, unfinished = encode(contents), path.with_suffix(".part")
+        with self._explained("save"):
+            try:
+                with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                unfinished.replace(path)
+            finally:
+                unfinished.unlink(missing_ok=True)
+            self._sync_folder()
+
+    def _sync_folder(self) -> None:
+        """A new name is durable only once its folder is. Windows cannot open a folder."""
+        if os.name == "posix":
+            descriptor = os.open(self.folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    @contextlib.contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f'cannot {action} the profile "{self.name}" in {self.folder}: {error.strerror}'
+            ) from error

@@ -1,0 +1,38 @@
+"""The adaptation worker: one thread that updates every profile, so that decoding never waits for one."""
+
+import logging
+import queue
+import weakref
+from collections.abc import Callable
+
+from streamkws.service.mailbox import Mailbox
+
+log = logging.getLogger(__name__)
+
+
+class Learner:
+    """A profile has at most one job here, which is a method of its own."""
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._jobs: queue.SimpleQueue[weakref.WeakMethod[Callable[[], None]] | None] = queue.SimpleQueue()
+        mailbox.start_thread("adaptation", self._run)
+
+    def submit(self, job: Callable[[], None]) -> None:
+        """Held weakly: a stream that has ended needs no update, and its features must go with it."""
+        self._jobs.put(weakref.WeakMethod(job))
+
+    def close(self) -> None:
+        """Does not wait, since what is stored does not depend on an update."""
+        self._jobs.put(None)
+
+    def _run(self) -> None:
+        while (waiting := self._jobs.get()) is not None:
+            _attempt(waiting())
+
+
+def _attempt(job: Callable[[], None] | None) -> None:
+    try:
+        if job:
+            job()
+    except Exception:  # the stream keeps the model that it has
+        log.exception("an update of a profile failed")
