@@ -1,0 +1,100 @@
+"""`streamkws enroll`: teach a profile how its owner says a keyword."""
+
+import contextlib
+import json
+import logging
+import os
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from streamkws.adaptation.profile import Memory
+from streamkws.cli.console import write_line
+from streamkws.enrolment.lesson import Enroller
+from streamkws.enrolment.prompts import record
+from streamkws.enrolment.takes import read_recording
+from streamkws.errors import InputError
+from streamkws.keyword import Keyword
+from streamkws.model import Model
+from streamkws.profiles import Contents, InUse, StoredProfile
+from streamkws.profiles.files import ProfileFiles
+from streamkws.profiles.stored import peek
+from streamkws.service.config import read_config
+from streamkws.settings.spotting import SpotterSettings
+from streamkws.sources.microphone import Microphone
+
+log = logging.getLogger(__name__)
+
+HAND_OVER_S = 5.0
+
+
+def run(args: Namespace) -> int:
+    keyword = Keyword(args.phrase.strip(), tuple(args.sounds_like))
+    settings = SpotterSettings(verifier=args.verifier, language=args.language, model=args.model)
+    microphone, state_dir = Microphone("microphone", args.device, channel=args.channel), args.state_dir
+    if args.config:
+        keyword, settings, microphone, state_dir = _configured(args, microphone)
+    files, model = ProfileFiles(args.profile, state_dir), settings.load_model()
+    recordings = list(map(read_recording, args.audio))
+    known = _contents(files, model)
+    enroller = Enroller(known.keywords([keyword])[0], settings)
+    enrolment = enroller.learn(recordings or record(microphone, enroller.spotter, args.times))
+    _hand_over(enrolment, files, model)
+    log.info('the profile "%s" gained %d examples', files.name, len(enrolment.memory.examples))
+    for way in enrolment.pronunciations.get(keyword.phrase, ()):
+        log.info("and this pronunciation, beside the keyword's own:")
+        write_line(f"phones: {json.dumps(way, ensure_ascii=False)}")  # quoted, as YAML may need
+    if not enrolment.pronunciations:
+        log.info("no new pronunciation fits the recordings clearly better than those that are known")
+    return 0
+
+
+def _configured(args: Namespace, microphone: Microphone) -> tuple[Keyword, SpotterSettings, Microphone, Path]:
+    if args.state_dir or args.model or args.sounds_like:
+        raise InputError(
+            "--config names the state folder, the model and the keyword; leave those options out"
+        )
+    config = read_config(args.config)
+    if (source := next((each for each in config.sources if each.profile == args.profile), None)) is None:
+        raise InputError(f'{args.config}: no source has the profile "{args.profile}"; add it to one')
+    if (keyword := {each.phrase: each for each in source.settings.keywords}.get(args.phrase.strip())) is None:
+        raise InputError(
+            f'{source.origin}: "{source.name}" has no keyword "{args.phrase}"; type it as it is there'
+        )
+    if isinstance(source.source, Microphone) and not (args.device or args.channel):
+        microphone = source.source
+    return keyword, source.settings, microphone, config.addresses.state_dir
+
+
+def _contents(files: ProfileFiles, model: Model) -> Contents:
+    """Whatever stands in the way is said before the user speaks."""
+    with contextlib.suppress(OSError):  # opening makes the folder, or names the cause
+        if os.name == "posix" and files.folder.stat().st_uid != os.geteuid():
+            raise InputError(
+                f"{files.folder} is another user's, who could not read your files; run as that user"
+            )
+    try:
+        with StoredProfile(files, model).open() as stored:
+            contents = stored.contents
+    except InUse:
+        try:
+            contents = peek(files, model) or Contents(Memory())
+        except InputError as error:
+            raise InputError(f"{error}, and it is in use; give --config with its daemon's file") from error
+    if contents.memory.is_frozen:
+        raise InputError(f"the profile is frozen; first run: streamkws ctl thaw --profile {files.name}")
+    return contents
+
+
+def _hand_over(enrolment: Contents, files: ProfileFiles, model: Model) -> None:
+    """Whoever has the profile open takes it from a file: a daemon, `listen`, or else this program."""
+    posted, deadline_s = files.post(enrolment), time.monotonic() + HAND_OVER_S
+    while posted.exists():
+        if time.monotonic() > deadline_s:
+            log.warning(
+                "the profile is in use or frozen, and takes %s when it is next opened or thawed", posted
+            )
+            return
+        with contextlib.suppress(InUse):
+            StoredProfile(files, model).open().close()
+        time.sleep(0.1)

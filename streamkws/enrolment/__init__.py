@@ -1,0 +1,1 @@
+"""Learning a keyword from a few recordings of it."""
