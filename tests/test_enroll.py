@@ -44,7 +44,7 @@ def takes(tmp_path):
 @pytest.fixture
 def enroll(tmp_path, capsys):
     def enroll(phrase, *audio, status=0, where=("--state-dir", tmp_path, "--verifier", "off")):
-        assert run(["enroll", phrase, *map(str, (*audio, "--profile", "ann", *where))]) == status
+        assert run(["enroll", phrase, *map(str, ("--profile", "ann", *audio, *where))]) == status
         return capsys.readouterr()
 
     return enroll

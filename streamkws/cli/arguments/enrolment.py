@@ -16,9 +16,15 @@ def add_commands(command: NewCommand) -> None:
     enroll.add_argument(
         "phrase", metavar="PHRASE", help="the keyword, exactly as it is typed where it is used"
     )
+    # With nargs="*", argparse would refuse files that follow an option.
     enroll.add_argument(
-        "audio", nargs="*", metavar="AUDIO", help="recordings of it alone (default: ask at the microphone)"
-    )
+        "audio",
+        nargs="+",
+        default=[],
+        metavar="AUDIO",
+        help="recordings of it alone (default: ask at the microphone)",
+    ).required = False
+    enroll.usage = "%(prog)s PHRASE [AUDIO ...] --profile NAME [options]"
     add_profile_options(enroll, "the profile to begin or to add to", required=True)
     enroll.add_argument(
         "--config",
