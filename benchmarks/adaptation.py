@@ -1,11 +1,13 @@
 """What each part of adaptation gains, with the rejection paper's figures.
 
-python benchmarks/adaptation.py SETS [--figure docs/adaptation.png]
+python benchmarks/adaptation.py SETS [--figure docs/adaptation.png | --cpu]
 """
 
 import argparse
 import hashlib
+import itertools
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -113,6 +115,20 @@ def remember_the_encoder():
     Encoder.encode = remembering
 
 
+def added_cpu_percent(bench, files):
+    """Two streams take turns at the same audio, in blocks of 80 ms, so that the machine's moods cancel."""
+    spent_s = np.zeros(2)
+    for piece in map(whole, files):
+        streams = [bench.spotter.stream(piece.rate, adapt=adapt) for adapt in (False, True)]
+        for turn in np.array_split(piece.samples, 1 + len(piece.samples) // (8 * piece.rate)):
+            for index, stream in enumerate(streams):
+                began_s = time.process_time()
+                for at in range(0, len(turn), block := piece.rate * 80 // 1000):
+                    stream.feed(turn[at : at + block])
+                spent_s[index] += time.process_time() - began_s
+    return round(100 * (spent_s[1] / spent_s[0] - 1), 1)
+
+
 def work_point(commands, others):
     """The paper's: the share of other words caught where as large a share of commands is accepted."""
     return max(min((commands > least).mean(), (others <= least).mean()) for least in others) * 100
@@ -146,7 +162,14 @@ def main():
     parser.add_argument("sets", type=Path)
     parser.add_argument("--model", help="a model folder in place of the shipped one")
     parser.add_argument("--figure", type=Path, help="a picture to draw; needs matplotlib")
+    parser.add_argument("--cpu", action="store_true", help="time it instead, on every twelfth file")
     args = parser.parse_args()
+    if args.cpu:
+        for name, verifier in itertools.product(("read", "read-far", "wake", "digits"), ("on", "off")):
+            bench = Bench(args.sets, name, model=args.model, verifier=verifier)
+            added = added_cpu_percent(bench, bench.files[::-12])
+            print(json.dumps({"set": name, "verifier": verifier, "added_cpu_percent": added}), flush=True)
+        return
     remember_the_encoder()
     bench, parts = Bench(args.sets, "digits", model=args.model), {}
     for name, methods in PARTS.items():

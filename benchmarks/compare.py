@@ -11,7 +11,7 @@ from pathlib import Path
 import soundfile
 from kwsbench import TestSet, run_timed
 
-SETS = ("wake", "wake-phone", "read", "read-phone", "read-far", "libri20")
+SETS = ("wake", "wake-phone", "read", "read-phone", "read-far", "libri20", "mandarin-phone")
 COMMAND_SETS = ("commands", "commands200", "digits")
 TIMED_BESIDE_RIVALS = ("wake", "read")
 BUDGETS = (0.2, 2)
@@ -35,10 +35,15 @@ TARGETS = {
     ("read-phone", "on", "missed_at_1"): 5,
     ("read-far", "on", "missed_at_1"): 10,
     ("libri20", "on", "missed_at_1"): 3,
+    ("mandarin-phone", "on", "fom"): 90,
+    ("mandarin-phone", "off", "fom"): 75,
     ("commands", "on", "accepted_at_1%_oov"): 98.5,
     ("commands200", "on", "oov_caught_at_10%_rejected"): 96,
+    ("digits", "on-adapt", "later_accepted_at_1%_oov"): 90,
+    ("digits", "on-adapt", "later_accepted_at_10%_oov"): 97,
 }
-HIGHER_IS_BETTER = ("fom", "accepted_at_1%_oov", "oov_caught_at_10%_rejected")
+SKIP = 0.33  # of each file, for the "later" figures
+LATER = ("missed_at_0.2", "missed_at_1", "accepted_at_1%_oov", "accepted_at_10%_oov")
 AT_A_BUDGET = (
     "missed",
     "fa_per_keyword_hour",
@@ -68,6 +73,7 @@ def main():
     parser.add_argument("sets", type=Path)
     parser.add_argument("--only", nargs="+", choices=SETS + COMMAND_SETS, default=SETS + COMMAND_SETS)
     parser.add_argument("--verifier", nargs="+", choices=["off", "on"], default=["off", "on"])
+    parser.add_argument("--adapt", action="store_true", help="adapt along each file")
     parser.add_argument("--model", help="a model folder in place of the shipped one")
     parser.add_argument("--rivals", help="the Python of an environment with rivals/requirements.txt")
     parser.add_argument("--sherpa-model")
@@ -77,6 +83,7 @@ def main():
         parser.error("--rivals and --sherpa-model go together")
     spot = [sys.executable, "-m", "streamkws", "spot", "--json", "--candidates", "--block-ms", "80"]
     spot += ["--model", args.model] if args.model else []
+    spot += ["--adapt"] if args.adapt else []
     run_timed([*spot, "-k", "warm the caches", "--demo", "--verifier", args.verifier[-1]])
 
     shortfalls = []
@@ -92,20 +99,25 @@ def main():
                 print(json.dumps({"spotter": rival} | rivals[rival]), flush=True)
         for verifier in args.verifier:
             mode = ["--commands"] if name in COMMAND_SETS else []
+            mode += ["--language", "zh"] if name.startswith("mandarin") else []
+            variant = f"{verifier}-adapt" if args.adapt else verifier
             figures, lines = measure(test, folder, [*spot, *mode, "--verifier", verifier])
             if rivals:
                 ratio = figures["cpu_percent_of_core"] / rivals["sherpa-onnx"]["cpu_percent_of_core"]
                 figures["cpu_ratio"] = round(ratio, 3)
             figures |= {f"budget_{budget}": at_budget(test, lines, budget) for budget in BUDGETS}
-            print(json.dumps({"spotter": "streamkws", "verifier": verifier} | figures), flush=True)
+            figures |= {
+                f"later_{key}": value for key, value in test.score(lines, SKIP).items() if key in LATER
+            }
+            print(json.dumps({"spotter": "streamkws", "verifier": variant} | figures), flush=True)
             if args.save:
-                (args.save / f"{name}-{verifier}.jsonl").write_text("\n".join(lines), encoding="utf-8")
+                (args.save / f"{name}-{variant}.jsonl").write_text("\n".join(lines), encoding="utf-8")
             for figure, value in figures.items():
-                target = TARGETS.get((name, verifier, figure))
-                if target is not None and (value < target if figure in HIGHER_IS_BETTER else value > target):
-                    shortfalls.append(
-                        f"{name}, verifier {verifier}: {figure} is {value}, the target {target}"
-                    )
+                target = TARGETS.get((name, variant, figure))
+                if target is not None and (
+                    value > target if "missed" in figure or "cpu" in figure else value < target
+                ):
+                    shortfalls.append(f"{name}, verifier {variant}: {figure} is {value}, the target {target}")
     sys.exit("\n".join(shortfalls) or None)
 
 

@@ -17,11 +17,13 @@ class Moved:
     change: Change
     offsets: Mapping[str, float]  # by which each phrase's scores are lowered: its renewed calibration
 
-    def verdict(self, panel: Panel, trial: Trial, features: Floats) -> Verdict | None:
+    def better(self, panel: Panel, trial: Trial, features: Floats, plain: Verdict) -> Verdict:
+        """Never worse than the unadapted verdict: the speaker may be someone else."""
         if (offset := self.offsets.get(panel.phrases[trial.keyword])) is None:
-            return None
+            return plain
         verdict = rate(panel, trial._replace(logits=self.change(features, trial.logits)))
-        return verdict._replace(fa_per_hour=verdict.fa_per_hour * math.exp(min(offset, 50)))
+        fa_per_hour = verdict.fa_per_hour * math.exp(min(offset, 50))
+        return verdict._replace(fa_per_hour=fa_per_hour) if fa_per_hour < plain.fa_per_hour else plain
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from streamkws.adaptation.examples import Example
-from streamkws.arrays import Floats
+from streamkws.arrays import Doubles, Floats
 
 # Distances are in units of the median between two utterances; scores are those of `score_of`.
 NEIGHBOURS, NEAREST = 8, 3
@@ -22,6 +22,7 @@ SPREAD = 0.82  # how much of a remembered utterance's score comes from its neigh
 POOLING = 0.85  # the same, for a new one
 OWN_WAY = 1.1  # the pooled score from which an utterance shows how the speaker says a command
 UNLIKE_COST, MOST_UNLIKE = 5.0, 0.8
+LEAST_SPREAD, MOST_SPREAD = 1.0, 3.0  # of the neighbours' own scores
 UNRANKED = -4.0  # the score of a command that is not among an utterance's best
 JUDGED, JUDGED_WEIGHT = 6.0, 10.0  # the score that the user's word stands for, and its weight
 LEAST_EXAMPLES = 12
@@ -73,6 +74,21 @@ def _weights(distances: Floats) -> Floats:
     return np.asarray(near * np.exp((ranked[..., :1] - distances) / FALL_OFF))
 
 
+def _plausibility(own: Doubles | float, weights: Floats, scores: Doubles) -> Doubles:
+    """From 0 to 1. A score far below all its neighbours' is a near twin's, and must not be lifted."""
+    shares = weights / weights.sum(axis=-1, keepdims=True)
+    mean = shares @ scores
+    spread = np.sqrt(np.maximum(shares @ scores**2 - mean**2, 0))
+    spread = np.clip(spread, LEAST_SPREAD, MOST_SPREAD)  # twins among the neighbours would widen it
+    return np.asarray(np.exp(-((np.maximum(mean - own, 0) / spread) ** 2) / 2))
+
+
+def _usual_distance(distances: Floats) -> float:
+    """From a repeat to its nearest others; some speakers vary more than others."""
+    nearest = np.sort(distances)[:, : min(NEAREST, len(distances) - 1)]
+    return max(float(np.median(nearest.mean(axis=1))), FAMILIAR) if nearest.size else FAMILIAR
+
+
 class Neighbours:
     """It never changes. It needs `LEAST_EXAMPLES` that have a contour."""
 
@@ -91,8 +107,13 @@ class Neighbours:
         own = np.array([(1 - SPREAD) * (1 if e.is_right is None else JUDGED_WEIGHT) for e in examples])
         self._columns = {phrase: i for i, phrase in enumerate(dict.fromkeys(e.phrase for e in examples))}
         system = np.diag(own + SPREAD) - SPREAD * links / links.sum(axis=1, keepdims=True)
-        self._pooled = np.linalg.solve(system, own[:, None] * np.array([self._row(e) for e in examples]))
+        self._scores = np.array([self._row(each, each.is_right) for each in examples])
+        self._pooled = np.linalg.solve(system, own[:, None] * self._scores)
+        self._heard = np.array([self._row(each, None) for each in examples])
+        lift = np.maximum(self._pooled - self._scores, 0)
+        self._pooled -= lift * (1 - _plausibility(self._heard, weights, self._heard))
         self._own_ways = (self._pooled > OWN_WAY) & (self._pooled == self._pooled.max(axis=1, keepdims=True))
+        self._usual = [_usual_distance(distances[own][:, own]) for own in self._own_ways.T]
         self.pooled = {
             each.number: float(row[self._columns[each.phrase]])
             for each, row in zip(examples, self._pooled, strict=True)
@@ -109,8 +130,10 @@ class Neighbours:
         for phrase, score in example.scores.items():
             if (column := self._columns.get(phrase)) is not None:
                 gain = POOLING * (weights @ self._pooled[:, column] / weights.sum() - score)
+                if gain > 0:
+                    gain *= _plausibility(score, weights, self._heard[:, [column]])[0]
                 if len(ways := np.sort(distances[self._own_ways[:, column]])):
-                    unlike = min(max(ways[:NEAREST].mean() - FAMILIAR, 0), MOST_UNLIKE)
+                    unlike = min(max(ways[:NEAREST].mean() - self._usual[column], 0), MOST_UNLIKE)
                     gain -= UNLIKE_COST * unlike * len(ways) / (len(ways) + 2)
                 score += float(familiarity * gain)
             scores[phrase] = score
@@ -119,10 +142,10 @@ class Neighbours:
     def _joined(self, apart: Sequence[Floats]) -> Floats:
         return np.asarray(np.maximum(apart[0] / self._units[0], apart[1] / self._units[1]))
 
-    def _row(self, example: Example) -> list[float]:
+    def _row(self, example: Example, is_right: bool | None) -> list[float]:
         row = [min(example.score, UNRANKED)] * len(self._columns)
         for phrase in example.scores.keys() & self._columns.keys():
             row[self._columns[phrase]] = max(example.scores[phrase], row[self._columns[phrase]])
-        if example.is_right is not None:
-            row[self._columns[example.phrase]] = JUDGED if example.is_right else -JUDGED
+        if is_right is not None:
+            row[self._columns[example.phrase]] = JUDGED if is_right else -JUDGED
         return row

@@ -29,7 +29,7 @@ class Pupil:
         moved = self.profile.adapted.moved
         scores = {panel.phrases[trial.keyword]: score_of(verdict.fa_per_hour)}
         example = self._example(panel, trial, verdict, features, scores, _NO_CONTOUR)
-        return (moved and moved.verdict(panel, trial, features)) or verdict, example
+        return moved.better(panel, trial, features, verdict) if moved else verdict, example
 
     def consider(self, example: Example, span: Span, *, accepted: bool) -> None:
         """A keyword can be a candidate several times as it is said; only the best of those is kept."""
@@ -72,7 +72,9 @@ class Pupil:
             aligned = verdict.evidence
             example = replace(example, phrase=phrase, start=int(aligned.starts[0]), states=aligned.states)
         is_near = pooled[phrase] >= score_of(NEAR_MISS_FA_PER_HOUR)
-        moved = (is_near and adapted.moved and adapted.moved.verdict(panel, trial, features)) or verdict
+        moved = (
+            adapted.moved.better(panel, trial, features, verdict) if adapted.moved and is_near else verdict
+        )
         score = pooled[phrase] + score_of(moved.fa_per_hour) - score_of(verdict.fa_per_hour)
         self.profile.add(example)
         return moved._replace(fa_per_hour=math.exp(min(-score, 20))), example.number

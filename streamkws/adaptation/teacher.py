@@ -70,7 +70,8 @@ class Teacher:
         for each in examples:
             score = pooled.get(each.number, each.score)
             if each.is_right or (
-                each.is_right is None and score > self._lesson_scores[self._numbers[each.phrase]]
+                each.is_right is None
+                and min(score, each.score) > self._lesson_scores[self._numbers[each.phrase]]
             ):
                 lessons.append(each)
             elif each.is_right is False or score < score_of(IMPOSTOR_FA_PER_HOUR):
@@ -92,7 +93,7 @@ class Teacher:
             checks = [self._check_of(each) for each in own]
             if current and phrase in current.offsets:
                 current_gain += self._rises(phrase, checks, current.change).mean() - current.offsets[phrase]
-            offset = self._offset(phrase, impostors, change)
+            offset = self._offset(phrase, checks[0], impostors, change)
             if (net := self._rises(phrase, checks, change).mean() - offset) >= 0:
                 offsets[phrase], gain = offset, gain + net
         if current_gain > gain:
@@ -126,7 +127,7 @@ class Teacher:
             gaussians = mllr(gaussians, heard, stage.model.kinds[stage.model.states.phone_of])
         return space.change(map_estimate(gaussians, heard) if "map" in self.methods else gaussians)
 
-    def _offset(self, phrase: str, impostors: Sequence[Example], change: Change) -> float:
+    def _offset(self, phrase: str, said: Check, impostors: Sequence[Example], change: Change) -> float:
         """What the phrase's scores must give up so that no kind of other speech comes nearer to an alarm."""
         own = [each for each in impostors if each.phrase == phrase]
         doubted = sorted((each for each in own if each.is_right is None), key=lambda each: each.score)
@@ -134,6 +135,7 @@ class Teacher:
         offset = 0.0
         for checks in (
             self._strangers(phrase),
+            self._twins(phrase, said),
             *(list(map(self._check_of, e[-CHECKS:])) for e in (doubted, wrong)),
         ):
             if checks:
@@ -162,6 +164,22 @@ class Teacher:
                 checks.append(self._check(phrase, features, span, False))
             self._reference_checks[phrase] = checks
         return self._reference_checks[phrase]
+
+    def _twins(self, phrase: str, said: Check) -> list[Check]:
+        """A sound-alike shares most of the phrase's states, and so most of its gain. These stand in for one.
+
+        Each is the speaker's own example, with a third of it taken from a stranger's other words.
+        """
+        twins = []
+        for third, stranger in enumerate(self._strangers(phrase)):
+            (start, stop), features = said.span, said.features.copy()
+            rows = np.array_split(np.arange(start, stop), CHECKS)[third]
+            features[rows] = stranger.features[
+                stranger.span.start
+                + (rows - start) * (stranger.span.stop - stranger.span.start) // (stop - start)
+            ]
+            twins.append(self._check(phrase, features, said.span, said.narrowband))
+        return twins
 
     def _check_of(self, each: Example) -> Check:
         if each not in self._example_checks:
