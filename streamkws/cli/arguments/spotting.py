@@ -2,7 +2,6 @@
 
 from streamkws.cli.arguments.common import (
     NewCommand,
-    add_microphone_options,
     add_model_options,
     add_profile_options,
     add_spotter_options,
@@ -34,12 +33,6 @@ def add_commands(command: NewCommand) -> None:
         metavar="N",
         help="feed N ms at a time, as a live source does; smaller is slower, and finds the same keywords",
     )
-
-    listen = command("listen", "spot keywords live on a microphone")
-    add_spotter_options(listen)
-    add_microphone_options(listen)
-    listen.add_argument("--no-adapt", action="store_true", help="do not learn the speaker and the room")
-    add_profile_options(listen, "go on from what was learned under this name, and keep what is learned")
 
     add_model_options(command("fetch-verifier", "download and convert the verifier's encoder ahead of time"))
 
