@@ -9,7 +9,7 @@ import soundfile
 import soxr
 from rigs.speech import say
 
-from streamkws import InputError, Profile, Spotter
+from streamkws import InputError, Keyword, Profile, Spotter
 from streamkws.adaptation.examples import KEPT, score_of
 from streamkws.cli import run
 from streamkws.model import REFERENCE_FILE, shipped_folder
@@ -182,6 +182,15 @@ def test_a_change_of_keywords_keeps_what_was_learned(spotter, learned):
     stream = spotter.stream(adapt=Profile(learned[1]))
     Spotter(["open the window", "stop"], commands=bool(spotter.panel.commands), verifier="off").adopt(stream)
     assert stream.profile.adapted.lessons == {"open the window": 10}
+
+
+def test_lessons_of_a_pronunciation_that_was_replaced_are_not_used(spotter, learned):
+    keywords = [
+        Keyword("lights on", sounds_like=("turn all of the lamps in the house on",)),
+        "open the window",
+    ]
+    other = Spotter(keywords, commands=bool(spotter.panel.commands), verifier="off")
+    assert other.stream(adapt=Profile(learned[1])).profile.adapted.lessons == {"open the window": 10}
 
 
 def test_a_profile_of_another_model_is_refused(spotter, learned):
