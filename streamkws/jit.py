@@ -4,10 +4,14 @@ numba's cache misses edits to callees in other files, so kernels that call each 
 """
 
 import contextlib
+import logging
 from collections.abc import Callable
 from typing import TypeVar, cast
 
 import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -27,3 +31,25 @@ def _compile(function: Function, fastmath: set[str]) -> Function:
     with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+class _Notice(event.Listener):
+    """Explains the wait. numba sends no event for a kernel that it finds in its cache."""
+
+    is_given = False
+
+    def on_start(self, event: event.Event) -> None:
+        compiled = event.data["dispatcher"]
+        if self.is_given or not compiled.py_func.__module__.startswith("streamkws."):
+            return
+        self.is_given = True
+        if compiled.stats.cache_path:
+            log.info("compiling for this processor, which can take 20 s; later starts will not need to")
+        else:
+            log.warning("compiling, as every start must until NUMBA_CACHE_DIR names a writable folder")
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]

@@ -89,6 +89,25 @@ def test_an_unfinished_header_loses_no_audio(tmp_path, caplog, demo_samples, siz
     assert not caplog.records
 
 
+@pytest.mark.parametrize("sizes", [(0, 0), (52, 0), (0xFFFFFFFF, 0xFFFFFFFF)])
+@pytest.mark.parametrize("subtype", ["GSM610", "IMA_ADPCM"])
+@pytest.mark.filterwarnings("error")
+def test_an_unfinished_header_loses_no_packed_audio(tmp_path, caplog, demo_samples, sizes, subtype):
+    path = written(tmp_path / "a.wav", demo_samples, subtype=subtype)
+    expected = read(path)[: len(demo_samples)]
+    path.write_bytes(unfinished := with_sizes(path.read_bytes(), *sizes))
+    np.testing.assert_array_equal(read(path)[: len(demo_samples)], expected)
+    assert path.read_bytes() == unfinished
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(("name", "first"), [("a.raw", 0), ("a.raw", -1), ("a.wav", -1)])
+def test_headerless_samples_are_never_taken_for_mp3(tmp_path, demo_samples, name, first):
+    np.concatenate([[first, 16], demo_samples * 32767]).astype("<i2").tofile(tmp_path / name)
+    with pytest.raises(InputError, match="--raw s16le:16000"):
+        read(tmp_path / name)
+
+
 @pytest.mark.parametrize("size", [None, 0, 0xFFFFFFFF])
 def test_a_pipe_gives_what_the_file_would(tmp_path, demo_samples, size):
     path = written(tmp_path / "a.wav", demo_samples, subtype="PCM_24")

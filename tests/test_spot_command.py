@@ -132,6 +132,13 @@ def test_keywords_before_the_damage_in_a_file_are_reported(run, tmp_path):
         (["--keywords", "absent.txt", "--demo"], 1, "absent.txt: No such file"),
         (["-k", "stop", "--demo", "--fa-per-hour", "0"], 2, "--fa-per-hour: must be a number above 0"),
         (["-k", "stop", "--demo", "--block-ms", "1e99"], 2, "--block-ms: must be at most"),
+        (["-k", "stop", "--demo", "--jobs", "0"], 2, "--jobs: must be a whole number from 1"),
+        (["-k", "stop", "--demo", "--channel", "left"], 2, "--channel: must be each, mix or"),
+        (["-k", "stop", "--demo", "--channel", "2"], 1, "demo.flac: it has no channel 2, only 1"),
+        (["-k", "stop", "--demo", "--raw", "s16le"], 2, "--raw: must be like s16le:16000"),
+        (["-k", "stop", "--demo", "--raw", "s16le:16000"], 1, "demo.flac: it has a header"),
+        (["-k", "stop", "--demo", "--json", "--format", "csv"], 1, "contradict"),
+        (["-k", "stop", "--demo", demo.PATH, "--format", "audacity"], 1, "describe one recording"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(run, args, expected_status, cause):
@@ -140,11 +147,12 @@ def test_a_mistake_gets_one_line_that_names_it(run, args, expected_status, cause
     assert cause in error
 
 
-def test_the_pipe_suggested_for_an_unknown_format_works(run, tmp_path):
+def test_the_pipe_suggested_for_an_unknown_format_works(run, tmp_path, monkeypatch):
     require("ffmpeg")
-    path = tmp_path / "Ann's memo.m4a"
+    path = tmp_path / "memo-10:30, Ann's.m4a"
     subprocess.run(["ffmpeg", "-v", "error", "-i", demo.PATH, path], check=True)
-    _, _, [error] = run("spot", *demo.OPTIONS, path)
+    monkeypatch.chdir(tmp_path)
+    _, _, [error] = run("spot", *demo.OPTIONS, ".")
     ours = shlex.join([*STREAMKWS, "spot", *demo.OPTIONS, "--json"])
     pipe = error.partition("try: ")[2].replace("streamkws spot -k PHRASE", ours)
     out = subprocess.check_output(pipe, shell=True, stdin=subprocess.DEVNULL, timeout=PATIENCE_S)

@@ -9,14 +9,14 @@ from streamkws.errors import InputError
 
 
 def reblock(chunks: Iterable[Floats], block_samples: int) -> Iterator[Floats]:
-    """The same samples in blocks of `block_samples`; only the last may be shorter."""
+    """The same samples in blocks of `block_samples` along the first axis; only the last may be shorter."""
     rest: Floats = np.empty(0, np.float32)
     damage = None
     try:
         for chunk in chunks:
-            samples = np.concatenate((rest, chunk))
+            samples = np.concatenate((rest, chunk)) if len(rest) else chunk
             whole = len(samples) - len(samples) % block_samples
-            yield from samples[:whole].reshape(-1, block_samples)
+            yield from samples[:whole].reshape(-1, block_samples, *chunk.shape[1:])
             rest = samples[whole:]
     except InputError as error:  # what came before the damage is still audio
         damage = error

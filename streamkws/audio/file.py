@@ -3,29 +3,32 @@
 import contextlib
 import io
 import logging
+import mmap
 import os
 import re
 import shlex
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from streamkws.arrays import Floats
+from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT
 from streamkws.audio.mix import mix_down
+from streamkws.audio.pcm import PcmFormat
 from streamkws.errors import InputError
 
 log = logging.getLogger(__name__)
 
-STANDARD_INPUT = "-"
 CHUNK_SAMPLES = 1 << 17  # over all channels
 PIPE_CHUNK_S = 0.08  # libsndfile waits for a whole chunk, so this bounds the delay that it adds
 
 # A writer that cannot go back to the header leaves a size of 0 there, or one near 2 or 4 GiB.
 _PLACEHOLDER_BYTES = 0x7FFF_0000
 _UNKNOWN_FRAMES = 1 << 48
+_LONGEST_HEADER_BYTES = 1 << 16
 _SAMPLE_BYTES = {
     "PCM_U8": 1,
     "ULAW": 1,
@@ -36,6 +39,8 @@ _SAMPLE_BYTES = {
     "FLOAT": 4,
     "DOUBLE": 8,
 }
+_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3\3", b"ID3\4", b".snd", b"NIST")
+_RAW_ADVICE = "describe its samples, as in streamkws spot --raw s16le:16000"
 
 
 class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
@@ -46,33 +51,76 @@ class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
 
 
 class AudioFile:
-    """An open file or pipe. `chunks` gives its samples, once."""
+    """An open file or pipe. `frames` or `chunks` gives its samples, once, at full scale 1.0."""
 
-    def __init__(self, name: str, descriptor: int, sound: _ForwardOnly, is_pipe: bool) -> None:
-        self.name = name
-        self.sample_rate: int = sound.samplerate
+    def __init__(self, name: str, descriptor: int, sample_rate: int, channels: int) -> None:
+        self.name, self.sample_rate, self.channels = name, sample_rate, channels
         self._descriptor = descriptor
-        self._sound = sound
-        self._is_pipe = is_pipe
-        self._frame_bytes: int = _SAMPLE_BYTES.get(sound.subtype, 0) * sound.channels
+
+    def bytes_read(self) -> int:
+        """Not for pipes."""
+        return os.lseek(self._descriptor, 0, os.SEEK_CUR)
 
     def chunks(self) -> Iterator[Floats]:
-        """Mono samples at full scale 1.0. Damage raises InputError after all that precedes it."""
-        open_ended = self._is_open_ended()
+        """The mean of the channels."""
+        return map(mix_down, self.frames())
+
+    def frames(self) -> Iterator[Floats]:
+        """Arrays of (frames, channels). Damage raises InputError after all that precedes it."""
         n_frames = 0
         try:
-            for frames in self._read_past_header_size() if open_ended else self._read():
+            for frames in self._read():
                 n_frames += len(frames)
-                yield mix_down(frames)
+                yield frames
         except (OSError, soundfile.LibsndfileError) as error:
             where = f"after {n_frames / self.sample_rate:.2f} s"
             raise InputError(f"{self.name}: damaged or cut short {where} ({_cause(error)})") from error
-        if n_frames == 0:
-            raise InputError(f"{self.name}: no audio follows its header")
-        if not open_ended and self._header_promised_more_than(n_frames):
-            log.warning("%s: cut short; searched the %.2f s it holds", self.name, n_frames / self.sample_rate)
+        self._check_length(n_frames)
 
     def _read(self) -> Iterator[Floats]:
+        raise NotImplementedError
+
+    def _check_length(self, n_frames: int) -> None:
+        if n_frames == 0:
+            raise InputError(f"{self.name}: it holds no audio")
+
+    def _read_to_end(self, frame_bytes: int, decode: Callable[[bytes], Floats]) -> Iterator[Floats]:
+        pending = b""
+        while arrived := os.read(self._descriptor, CHUNK_SAMPLES):
+            pending += arrived
+            whole = len(pending) - len(pending) % frame_bytes
+            yield decode(pending[:whole])
+            pending = pending[whole:]
+
+
+class _Headerless(AudioFile):
+    def __init__(self, name: str, descriptor: int, pcm: PcmFormat) -> None:
+        super().__init__(name, descriptor, pcm.sample_rate, pcm.channels)
+        self._pcm, self._is_at_start = pcm, True
+
+    def _read(self) -> Iterator[Floats]:
+        return self._read_to_end(self._pcm.frame_bytes, self._decode)
+
+    def _decode(self, data: bytes) -> Floats:
+        if self._is_at_start and data.startswith(_SIGNATURES):
+            raise InputError(f"{self.name}: it has a header, which says what it holds; leave out --raw")
+        self._is_at_start = False
+        return self._pcm.frames(data)
+
+
+class _WithHeader(AudioFile):
+    def __init__(self, name: str, descriptor: int, sound: _ForwardOnly, is_pipe: bool) -> None:
+        super().__init__(name, descriptor, sound.samplerate, sound.channels)
+        self._sound, self._is_pipe = sound, is_pipe
+        self._frame_bytes: int = _SAMPLE_BYTES.get(sound.subtype, 0) * sound.channels
+        is_plain_wav = sound.format in ("WAV", "WAVEX") and self._frame_bytes > 0
+        self._is_open_ended = is_plain_wav and not 0 < sound.frames * self._frame_bytes < _PLACEHOLDER_BYTES
+
+    def _read(self) -> Iterator[Floats]:
+        # libsndfile would stop at the placeholder size, but it leaves the descriptor at the first sample.
+        return self._read_to_end(self._frame_bytes, self._decode) if self._is_open_ended else self._decoded()
+
+    def _decoded(self) -> Iterator[Floats]:
         sound = self._sound
         n_frames = CHUNK_SAMPLES // sound.channels
         if self._is_pipe:
@@ -90,30 +138,24 @@ class AudioFile:
             position += len(frames)
             yield frames
 
-    def _is_open_ended(self) -> bool:
-        if self._sound.format not in ("WAV", "WAVEX") or not self._frame_bytes:
-            return False
-        return not 0 < self._sound.frames * self._frame_bytes < _PLACEHOLDER_BYTES
+    def _decode(self, data: bytes) -> Floats:
+        frames: Floats = soundfile.read(
+            io.BytesIO(data),
+            dtype="float32",
+            always_2d=True,
+            format="RAW",
+            subtype=self._sound.subtype,
+            endian="BIG" if self._sound.endian == "BIG" else "LITTLE",
+            samplerate=self.sample_rate,
+            channels=self.channels,
+        )[0]
+        return frames
 
-    def _read_past_header_size(self) -> Iterator[Floats]:
-        """libsndfile would stop at the placeholder size, but it leaves the descriptor at the first sample."""
-        sound = self._sound
-        pending = b""
-        while arrived := os.read(self._descriptor, CHUNK_SAMPLES):
-            pending += arrived
-            whole = len(pending) - len(pending) % self._frame_bytes
-            frames, _ = soundfile.read(
-                io.BytesIO(pending[:whole]),
-                dtype="float32",
-                always_2d=True,
-                format="RAW",
-                subtype=sound.subtype,
-                endian="BIG" if sound.endian == "BIG" else "LITTLE",
-                samplerate=sound.samplerate,
-                channels=sound.channels,
-            )
-            pending = pending[whole:]
-            yield frames
+    def _check_length(self, n_frames: int) -> None:
+        if n_frames == 0:
+            raise InputError(f"{self.name}: no audio follows its header")
+        if not self._is_open_ended and self._header_promised_more_than(n_frames):
+            log.warning("%s: cut short; searched the %.2f s it holds", self.name, n_frames / self.sample_rate)
 
     def _header_promised_more_than(self, n_frames: int) -> bool:
         # libsndfile corrects a WAV file's length, and mentions that only in its log.
@@ -126,8 +168,8 @@ class AudioFile:
 
 
 @contextlib.contextmanager
-def open_audio(path: str) -> Iterator[AudioFile]:
-    """Open a file, a named pipe or `-`. The format comes from the header, never from the name."""
+def open_audio(path: str, raw: PcmFormat | None = None) -> Iterator[AudioFile]:
+    """Open a file, a named pipe or `-`. The format comes from `raw` or the header, never from the name."""
     piped = path == STANDARD_INPUT
     name = "standard input" if piped else path
     with contextlib.ExitStack() as stack:
@@ -141,16 +183,42 @@ def open_audio(path: str) -> Iterator[AudioFile]:
         is_pipe = not stat.S_ISREG(status.st_mode)
         if not is_pipe and status.st_size == 0:
             raise InputError(f"{name}: the file is empty")
+        if raw:
+            yield _Headerless(name, descriptor, raw)
+            return
         try:
             # A duplicate, because some versions of libsndfile close the descriptor on failure in any case.
             sound = stack.enter_context(_ForwardOnly(os.dup(descriptor)))
-        except soundfile.LibsndfileError as error:
-            source = "INPUT" if piped else shlex.quote(path)
-            raise InputError(
-                f"{name}: cannot read it as audio ({_cause(error)}); "
-                f"try: ffmpeg -v error -i {source} -f wav - | streamkws spot -k PHRASE -"
-            ) from error
-        yield AudioFile(name, descriptor, sound, is_pipe)
+            is_packed_wav = sound.format == "WAV" and sound.subtype not in _SAMPLE_BYTES
+            if is_packed_wav and not sound.frames and not is_pipe:
+                sound = stack.enter_context(_ForwardOnly(stack.enter_context(_unsized(descriptor))))
+        except (OSError, soundfile.LibsndfileError) as error:
+            raise InputError(f"{name}: cannot read it as audio ({_cause(error)}); {_advice(path)}") from error
+        # MPEG audio has no signature, and quiet samples often begin as its frames do.
+        if sound.subtype == "MPEG_LAYER_I" or (sound.format == "MP3" and _is_named_raw(path)):
+            raise InputError(f"{name}: it has no header; {_RAW_ADVICE}")
+        yield _WithHeader(name, descriptor, sound, is_pipe)
+
+
+def _unsized(descriptor: int) -> mmap.mmap:
+    """A private view of a WAV file, in which a data size of 0 has become all that follows."""
+    view = mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
+    if (at := view.find(b"data\0\0\0\0", 0, _LONGEST_HEADER_BYTES)) >= 0:
+        size = min(len(view) - at - 8, 0xFFFF_FFFF) & ~1  # after an odd one, libsndfile seeks past the end
+        view[at + 4 : at + 8] = size.to_bytes(4, "little")
+    return view
+
+
+def _is_named_raw(path: str) -> bool:
+    return Path(path).suffix.lower() in RAW_SUFFIXES
+
+
+def _advice(path: str) -> str:
+    if _is_named_raw(path):
+        return _RAW_ADVICE
+    # ffmpeg takes what precedes a colon for a protocol.
+    source = "INPUT" if path == STANDARD_INPUT else shlex.quote(f"file:{path}" if ":" in path else path)
+    return f"try: ffmpeg -v error -i {source} -f wav - | streamkws spot -k PHRASE -"
 
 
 def _cause(error: OSError | soundfile.LibsndfileError) -> str:

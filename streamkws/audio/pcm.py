@@ -69,10 +69,13 @@ class PcmFormat:
     def frame_bytes(self) -> int:
         return ENCODINGS[self.encoding][0] * self.channels
 
+    def frames(self, data: bytes) -> Floats:
+        """(frames, channels) from a whole number of frames."""
+        return ENCODINGS[self.encoding][1](data).reshape(-1, self.channels)
+
     def decode(self, data: bytes) -> Floats:
         """Mono samples from a whole number of frames."""
-        samples = ENCODINGS[self.encoding][1](data)
         if self.channels == 1:
-            return samples
-        frames = samples.reshape(-1, self.channels)
+            return ENCODINGS[self.encoding][1](data)
+        frames = self.frames(data)
         return mix_down(frames) if self.channel is None else frames[:, self.channel - 1].copy()

@@ -13,10 +13,10 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def write_line(line: str) -> None:
-    """Print at once, because the reader may be waiting on live audio."""
+def write_line(*cells: str) -> None:
+    """Print at once, because the reader may be waiting on live audio. Tabs part the cells."""
     try:
-        print(printable(line), flush=True)
+        print("\t".join(map(printable, cells)), flush=True)
     except BrokenPipeError:
         raise
     except OSError as error:

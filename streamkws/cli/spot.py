@@ -1,85 +1,113 @@
 """`streamkws spot`: search files."""
 
-import json
 import logging
+import os
+import stat
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamkws.audio.blocks import reblock
-from streamkws.audio.file import open_audio
-from streamkws.cli.console import write_line
+from streamkws.audio.folders import FFMPEG_SUFFIXES, RAW_SUFFIXES, STANDARD_INPUT, SUFFIXES, list_folder
+from streamkws.cli.file_search import FileSearch, Recording
+from streamkws.cli.formats import WRITERS, Report, chosen_format
 from streamkws.cli.options import spotter_settings
-from streamkws.cli.table import Table
+from streamkws.cli.ordered import in_order
+from streamkws.cli.progress import showing_progress
 from streamkws.demo import DEMO_CLIP
-from streamkws.detection import Detection
 from streamkws.errors import InputError
-from streamkws.service.events import detection_fields
+from streamkws.service.capacity import default_threads
+from streamkws.settings.spotting import SpotterSettings
 
 if TYPE_CHECKING:
-    from streamkws.adaptation.profile import Memory
-    from streamkws.spotter import Profile, Spotter
+    from streamkws.spotter import Stream
 
 log = logging.getLogger(__name__)
 
+_MOST_KINDS_NAMED = 6
+
 
 def run(args: Namespace) -> int:
-    settings = spotter_settings(args)
-    files = [(DEMO_CLIP.name, str(DEMO_CLIP))] if args.demo else []
-    files += [(path, path) for path in args.audio]
-    if not files:
-        raise InputError("no audio; name a file, - for standard input, or --demo")
-    memory = None
-    if args.profile:
-        from streamkws.profiles import read_profile  # slow to import
+    settings = replace(spotter_settings(args), candidates=args.candidates)
+    recordings, n_errors = _recordings(args)
+    if not recordings:
+        return 1
+    form = chosen_format(args.format, args.json, len(recordings))
+    new_stream = _stream_maker(settings, args)
+    labels = [each.label for each in recordings]
+    write = WRITERS[form](
+        Report(settings.keywords, labels, args.channel not in (None, "mix"), args.candidates)
+    )
 
-        stored = read_profile(
-            args.profile, state_dir=args.state_dir, model=args.model, language=args.language
-        )
-        settings = replace(settings, keywords=stored.keywords(settings.keywords))
-        memory = replace(stored.memory, is_frozen=not args.adapt)
-    spotter = replace(settings, candidates=args.candidates).build()
-    table = Table(spotter.keywords, "file", with_verdict=args.candidates)
-    status = 0
-    for label, path in files:
-        try:
-            for detection in _search(spotter, path, args.block_ms, _adapting(memory) or args.adapt):
-                if args.json:
-                    verdict = {"accepted": detection.accepted} if args.candidates else {}
-                    write_line(json.dumps({"file": label, **detection_fields(detection), **verdict}))
+    # A pipe is live: it has no length, and a thread that waits on it could not be stopped.
+    is_live = any(each.n_bytes is None for each in recordings)
+    n_threads = 1 if is_live or args.block_ms else min(args.jobs or default_threads(), len(recordings))
+    total_bytes = 0 if is_live else sum(each.n_bytes or 0 for each in recordings)
+    n_finds = 0
+    with showing_progress(f"{len(labels)} files" if labels[1:] else "searching", total_bytes) as progress:
+        search = FileSearch(new_stream, progress, args.raw, args.channel, args.block_ms)
+        with closing(in_order(search, recordings, n_threads)) as results:
+            for result in results:
+                if isinstance(result, InputError):
+                    log.error("%s", result)
+                    n_errors += 1
                 else:
-                    table.add(detection, label)
-        except InputError as error:
-            log.error("%s", error)
-            status = 1
-    if table.is_empty and not args.json and not status:
+                    with progress.hidden():
+                        write(result)
+                    n_finds += 1
+    if form == "table" and not n_finds and not n_errors:
         log.info("no keyword was found; --candidates shows near misses")
-    return status
+    return 1 if n_errors else 0
 
 
-def _adapting(memory: "Memory | None") -> "Profile | None":
-    """Anew for each file, and never saved."""
+def _recordings(args: Namespace) -> tuple[list[Recording], int]:
+    """With folders opened up. The number counts the errors, which have been logged."""
+    if not args.audio and not args.demo:
+        raise InputError("no audio; name a file, a folder, - for standard input, or --demo")
+    recordings = [_recording(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
+    suffixes = RAW_SUFFIXES if args.raw else (*SUFFIXES, *FFMPEG_SUFFIXES)
+    errors = []
+    for path in args.audio:
+        if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+            recordings.append(_recording(path))
+            continue
+        listing = list_folder(path, suffixes)
+        recordings += map(_recording, listing.files)
+        errors += [f"{error.filename}: {error.strerror}" for error in listing.unreadable]
+        if listing.left_out:
+            kinds = ", ".join(f"{n} {kind}" for kind, n in listing.left_out.most_common(_MOST_KINDS_NAMED))
+            log.info(
+                "%s: left out %s%s", path, kinds, " and more" * (len(listing.left_out) > _MOST_KINDS_NAMED)
+            )
+        if not listing.files and not listing.unreadable:
+            errors.append(f"{path}: no file in it ends in {', '.join(suffixes)}; name the files themselves")
+    for error in errors:
+        log.error("%s", error)
+    return recordings, len(errors)
+
+
+def _recording(path: str) -> Recording:
+    if path == STANDARD_INPUT:
+        return Recording(path, path, None)
+    try:
+        status = Path(path).stat()
+    except OSError:  # opening it will name the cause
+        return Recording(path, path, 0)
+    return Recording(path, path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+
+
+def _stream_maker(settings: SpotterSettings, args: Namespace) -> Callable[[int], "Stream"]:
+    """Each stream adapts anew, and what it learns is never saved."""
+    if not args.profile:
+        spotter = settings.build()
+        return lambda sample_rate: spotter.stream(sample_rate, adapt=args.adapt)
+
+    from streamkws.profiles import read_profile  # slow to import
     from streamkws.spotter import Profile
 
-    return Profile(memory) if memory else None
-
-
-def _search(
-    spotter: "Spotter", path: str, block_ms: float | None, adapt: "Profile | bool"
-) -> Iterator[Detection]:
-    with open_audio(path) as audio:
-        try:
-            stream = spotter.stream(audio.sample_rate, adapt=adapt)
-        except InputError as error:
-            raise InputError(f"{audio.name}: {error}") from error
-        blocks = audio.chunks()
-        if block_ms is not None:
-            blocks = reblock(blocks, max(1, round(block_ms * audio.sample_rate / 1000)))
-        try:
-            for detections in filter(None, map(stream.feed, blocks)):
-                yield from detections
-        except InputError:
-            yield from stream.finish()  # a keyword may end just before the damage
-            raise
-        yield from stream.finish()
+    stored = read_profile(args.profile, state_dir=args.state_dir, model=args.model, language=args.language)
+    spotter = replace(settings, keywords=stored.keywords(settings.keywords)).build()
+    memory = replace(stored.memory, is_frozen=not args.adapt)
+    return lambda sample_rate: spotter.stream(sample_rate, adapt=Profile(memory))

@@ -1,6 +1,7 @@
 """What the commands' options share."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -89,16 +90,19 @@ def add_microphone_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--channel",
-        type=checked(_parse_channel),
+        type=whole_number(1, 99),
         metavar="N",
         help="hear only this channel, from 1 (default: ask for mono)",
     )
 
 
-def _parse_channel(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 100:
-        raise InputError(f'must be a channel\'s number, from 1, not "{text}"')
-    return int(text)
+def whole_number(least: int, most: int) -> Callable[[str], object]:
+    def parse(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
+            raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
+        return int(text)
+
+    return checked(parse)
 
 
 def checked(parse: Callable[[str], object]) -> Callable[[str], object]:

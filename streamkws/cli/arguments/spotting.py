@@ -1,22 +1,48 @@
 """The options of the commands that spot keywords themselves."""
 
+import re
+
 from streamkws.cli.arguments.common import (
     NewCommand,
     add_model_options,
     add_profile_options,
     add_spotter_options,
     checked,
+    whole_number,
 )
 from streamkws.errors import InputError
 from streamkws.settings.spotting import parse_positive
 
 MAX_BLOCK_MS = 600_000
+MAX_JOBS = 256
 
 
 def add_commands(command: NewCommand) -> None:
     spot = command("spot", "search audio files for keywords")
-    spot.add_argument("audio", nargs="*", metavar="AUDIO", help="an audio file, or - for standard input")
+    spot.add_argument("audio", nargs="*", metavar="AUDIO", help="a file, a folder, or - for standard input")
     add_spotter_options(spot)
+    spot.add_argument(
+        "--format", choices=("table", "json", "csv", "audacity"), help="of the output (default: table)"
+    )
+    spot.add_argument(
+        "--channel",
+        type=checked(_parse_channel),
+        metavar="each|N|mix",
+        help="search each channel alone, as for a call's speakers; one, from 1; or their mean (default: mix)",
+    )
+    spot.add_argument(
+        "--raw",
+        type=checked(_parse_raw),
+        metavar="ENCODING:RATE[:CHANNELS]",
+        help="the audio has no header, and is such as s16le:16000 or mulaw:8000:2",
+    )
+    spot.add_argument(
+        "-j",
+        "--jobs",
+        type=whole_number(1, MAX_JOBS),
+        metavar="N",
+        help="files to search at once; the output is the same (default: the usable cores, up to 8)",
+    )
     spot.add_argument("--demo", action="store_true", help="search the short clip that comes with streamkws")
     spot.add_argument(
         "--candidates", action="store_true", help="also print rejected hypotheses, as for a ROC curve"
@@ -31,10 +57,25 @@ def add_commands(command: NewCommand) -> None:
         "--block-ms",
         type=checked(_parse_block_ms),
         metavar="N",
-        help="feed N ms at a time, as a live source does; smaller is slower, and finds the same keywords",
+        help="feed one file and N ms at a time, as a live source does; slower, with the same keywords",
     )
 
     add_model_options(command("fetch-verifier", "download and convert the verifier's encoder ahead of time"))
+
+
+def _parse_channel(text: str) -> int | str:
+    if not re.fullmatch("each|mix|[1-9][0-9]{0,3}", text):
+        raise InputError(f'must be each, mix or a channel\'s number, from 1, not "{text}"')
+    return int(text) if text.isdecimal() else text
+
+
+def _parse_raw(text: str) -> object:
+    from streamkws.audio.pcm import ENCODINGS, PcmFormat  # numpy is slow to import
+
+    match = re.fullmatch(r"(\w+):([1-9][0-9]{0,6})(?::([1-9][0-9]?))?", text.lower())
+    if not match or match[1] not in ENCODINGS:
+        raise InputError(f'must be like s16le:16000, with one of {", ".join(ENCODINGS)}, not "{text}"')
+    return PcmFormat(match[1], int(match[2]), int(match[3] or 1))
 
 
 def _parse_block_ms(text: str) -> float:

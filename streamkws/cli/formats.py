@@ -1,0 +1,106 @@
+"""The forms in which `spot` prints what it finds."""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from streamkws.cli.console import printable, write_line
+from streamkws.cli.file_search import Find
+from streamkws.cli.table import Table
+from streamkws.errors import InputError
+from streamkws.keyword import Keyword
+from streamkws.service.events import detection_fields
+
+Write = Callable[[Find], None]
+
+_CSV_COLUMNS = ("file", "channel", "keyword", "start", "end", "confidence", "fa_per_hour", "accepted")
+# A spreadsheet runs the first kind as a formula, and turns the second into a number, a date or a truth value.
+_NOT_TEXT = re.compile(r"\s*[-=+@'\uff0d\uff1d\uff0b\uff20].*|[\W\deE]*|true|false", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What is known before the search."""
+
+    keywords: Sequence[Keyword]
+    files: Sequence[str]
+    with_channel: bool
+    with_verdict: bool
+
+    def fields(self, find: Find) -> dict[str, object]:
+        return {
+            "file": find.file,
+            **({"channel": find.channel} if self.with_channel else {}),
+            **detection_fields(find.detection),
+            **({"accepted": find.detection.accepted} if self.with_verdict else {}),
+        }
+
+
+def _table(report: Report) -> Write:
+    def place(channel: object, file: str) -> str:
+        return f"{channel:>7}  {file}" if report.with_channel else file
+
+    table = Table(report.keywords, place("channel", "file"), report.with_verdict)
+    return lambda find: table.add(find.detection, place(find.channel, find.file))
+
+
+def _json(report: Report) -> Write:
+    return lambda find: write_line(json.dumps(report.fields(find)))
+
+
+def _csv(report: Report) -> Write:
+    is_wanted = {"channel": report.with_channel, "accepted": report.with_verdict}
+    columns = [name for name in _CSV_COLUMNS if is_wanted.get(name, True)]
+
+    def write(find: Find) -> None:
+        fields, row = report.fields(find), io.StringIO()
+        cells = (_as_text(cell) if isinstance(cell, str) else cell for cell in map(fields.get, columns))
+        csv.writer(row, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(cells)
+        write_line(row.getvalue())
+
+    # Excel needs the byte-order mark to read UTF-8. Other readers trip over it, so ASCII goes without.
+    is_ascii = all(text.isascii() for text in (*report.files, *(each.phrase for each in report.keywords)))
+    _use_utf8()
+    sys.stdout.write("" if is_ascii else "\ufeff")
+    write_line(",".join(columns))
+    return write
+
+
+def _as_text(cell: str) -> str:
+    text = printable(cell)
+    return f"'{text}" if _NOT_TEXT.fullmatch(text) else text
+
+
+def _audacity(report: Report) -> Write:
+    def write(find: Find) -> None:
+        channel = f" (channel {find.channel})" if report.with_channel else ""
+        label = find.detection.keyword + channel + ("" if find.detection.accepted else " (rejected)")
+        write_line(f"{find.detection.start:.6f}", f"{find.detection.end:.6f}", label)
+
+    _use_utf8()
+    return write
+
+
+def _use_utf8() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+
+WRITERS: dict[str, Callable[[Report], Write]] = {
+    "table": _table,
+    "json": _json,
+    "csv": _csv,
+    "audacity": _audacity,
+}
+
+
+def chosen_format(named: str | None, as_json: bool, n_files: int) -> str:
+    if as_json and named not in (None, "json"):
+        raise InputError(f"--json and --format {named} contradict each other; leave one out")
+    if named == "audacity" and n_files > 1:
+        raise InputError(f"Audacity's labels describe one recording, and there are {n_files}; name only one")
+    return named or ("json" if as_json else "table")

@@ -1,0 +1,48 @@
+"""A progress bar that shares a terminal with results and messages."""
+
+import contextlib
+import logging
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Never
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+_SHAPE = "{desc}: {percentage:3.0f}% {bar} {elapsed}, {remaining} to go"
+_lock = threading.RLock()
+
+
+class Progress:
+    """Counts bytes of input, which are known without opening a file. Any thread may advance it."""
+
+    def __init__(self, bar: "tqdm[Never] | None") -> None:
+        self._bar = bar
+
+    @property
+    def is_shown(self) -> bool:
+        return self._bar is not None
+
+    def advance(self, n_bytes: int) -> None:
+        if self._bar is not None:
+            with _lock:
+                self._bar.update(n_bytes)
+
+    def hidden(self) -> contextlib.AbstractContextManager[object]:
+        """For writing to standard output."""
+        return tqdm.external_write_mode() if self.is_shown else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def showing_progress(title: str, total_bytes: int) -> Iterator[Progress]:
+    """There is no bar without a terminal, or without a total."""
+    if not total_bytes or not sys.stderr.isatty():
+        yield Progress(None)
+        return
+    tqdm.set_lock(_lock)  # its own is a named semaphore on macOS, which Ctrl-C would leak
+    with (
+        tqdm(desc=title, total=total_bytes, bar_format=_SHAPE, leave=False, dynamic_ncols=True) as bar,
+        logging_redirect_tqdm([logging.getLogger("streamkws")]),
+    ):
+        yield Progress(bar)
