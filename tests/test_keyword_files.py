@@ -63,6 +63,25 @@ def test_a_repeated_keyword_counts_once_and_is_mentioned(read, caplog):
     assert caplog.messages == ['k.txt:3: "stop" is already given at k.txt:1; it counts once']
 
 
+def test_a_repeat_may_be_typed_a_little_differently(read, caplog):
+    lines = ["what's up", "What\u2019s  Up", "café", "cafe\u0301", "us", "US"]
+    assert [each.phrase for each in read("k.txt", "\n".join(lines))] == ["what's up", "café", "us", "US"]
+    assert len(caplog.messages) == 2
+
+
+@pytest.mark.parametrize(("name", "form"), [("k.txt", "{}"), ("k.yml", "- {}"), ("k.yml", "- phrase:\xa0{}")])
+@pytest.mark.parametrize(
+    "typed", ['"it\'s on"', "\u201cit's on\u201d", "\u2018it's on\u2019", "it's\xa0on", "\ufeffit's on"]
+)
+def test_quotes_and_invisible_characters_from_an_editor_change_nothing(read, name, form, typed):
+    content = f"{form.format('stop')}\n{form.format(typed)}"
+    assert read(name, content) == (Keyword("stop"), Keyword("it's on"))
+
+
+def test_a_json_list_is_a_list(read):
+    assert read("k.json", '["stop", "go"]') == (Keyword("stop"), Keyword("go"))
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -70,6 +89,8 @@ def test_a_repeated_keyword_counts_once_and_is_mentioned(read, caplog):
         ("k.txt", "stop\ncafé".encode("cp1252"), "k.txt:2: this is not UTF-8"),
         ("k.txt", "stop".encode("utf-16"), "k.txt:1: this is not UTF-8"),
         ("k.txt", "stop".encode("utf-16-le"), "k.txt:1: this is not UTF-8"),
+        ("k.txt", "keywords:\n  - stop", "k.txt:1: this looks like YAML"),
+        ("k.yaml", "[\u201cstop, go\u201d]", "k.yaml:1: \u201cstop lacks its closing quote"),
         ("k.yaml", "", "k.yaml: the file is empty"),
         ("k.yaml", "stop\ngo\n", "k.yaml:1: the file must be a list"),
         ("k.yaml", "- stop\n-\n", "k.yaml:2: an entry of the file is empty"),
@@ -93,7 +114,13 @@ def test_a_bad_list_is_refused_with_its_line(read, name, content, message):
     assert str(refusal.value).startswith(message)
 
 
-@given(st.lists(st.text("ab 1#:-'é\"{,", min_size=1).map(str.strip).filter(bool), min_size=1, unique=True))
+@given(
+    st.lists(
+        st.text("ab 1#:-'é\"{,", min_size=1).map(str.strip).filter(bool),
+        min_size=1,
+        unique_by=lambda phrase: tuple(phrase.split()),
+    )
+)
 def test_any_quoted_phrase_is_kept_exactly(tmp_path_factory, phrases):
     path = tmp_path_factory.getbasetemp() / "quoted.yaml"
     path.write_text(json.dumps(phrases))

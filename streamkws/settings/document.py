@@ -1,6 +1,7 @@
 """Text and YAML files whose every value knows its line."""
 
 import difflib
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +13,26 @@ from streamkws.errors import InputError
 
 Parsed = TypeVar("Parsed")
 
+_QUOTED = re.compile(
+    r'"([^"]*)"|[\u201c\u201d\u201e]([^\u201c\u201d]*)[\u201c\u201d]|\u2018([^\u2018]*)\u2019'
+)
+
 
 def read_text(path: Path) -> str:
+    """Text from a web page holds no-break spaces, and joined files hold several byte-order marks."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8").replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from error
+
+
+def unquoted(text: str) -> str:
+    """Without the quotes around it, which an editor may have curled."""
+    match = _QUOTED.fullmatch(text)
+    return "".join(match.groups("")).strip() if match else text
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,10 @@ class Value:
         if not isinstance(self.node, yaml.ScalarNode):
             raise self.error(f"{self.label} must be text, not a {'list' if self.is_list else 'mapping'}")
         text: str = self.node.value.strip()
+        if not self.node.style:  # YAML does not know curly quotes, so it may have cut what they enclose
+            text = unquoted(text)
+            if text.startswith("\u201c") and "\u201d" not in text:
+                raise self.error(f'{text} lacks its closing quote; YAML needs straight ones, like "this"')
         if not text:
             raise self.error(f"{self.label} is empty")
         if "\0" in text:
@@ -103,7 +119,8 @@ def read_yaml(path: Path) -> Value:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{context}") from error
+        advice = "; write spaces in place of tabs" if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{context}{advice}") from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{path}:{line}: remove the control character U+{error.character:04X}") from error

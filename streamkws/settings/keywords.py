@@ -2,30 +2,35 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.settings.document import Value, read_text, read_yaml
+from streamkws.settings.document import Value, read_text, read_yaml, unquoted
 from streamkws.settings.spotting import parse_positive
 
 log = logging.getLogger(__name__)
 
 # After a phrase the sign must stand alone, so that "c# compiler" and "gate #4" survive.
 _COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
+_YAML = re.compile(r"keywords:\s*(\[|#|$)|\s*-\s+\{?\s*phrase:")
 
 
 def read_keywords(path: Path) -> tuple[Keyword, ...]:
-    """Read a keywords file; it is YAML if its name ends in .yaml or .yml."""
-    if path.suffix.lower() in (".yaml", ".yml"):
+    """Read a keywords file; it is YAML if its name ends in .yaml, .yml or .json."""
+    if path.suffix.lower() in (".yaml", ".yml", ".json"):
         top = read_yaml(path)
         return parse_keywords(top.fields(["keywords"], ["keywords"])["keywords"] if top.is_mapping else top)
     keywords = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if "\0" in line:
             raise InputError(f"{path}:{number}: this is not UTF-8 text; save the file as UTF-8")
-        if phrase := _COMMENT.sub("", line).strip():
+        if _YAML.match(line):
+            raise InputError(f'{path}:{number}: this looks like YAML; if it is, end the name in ".yaml"')
+        if phrase := unquoted(_COMMENT.sub("", line).strip()):
             keywords.append(Keyword(phrase, origin=f"{path}:{number}"))
     if not keywords:
         raise InputError(f"{path}: it holds no keywords; write one phrase a line")
@@ -37,17 +42,23 @@ def parse_keywords(entries: Value) -> tuple[Keyword, ...]:
 
 
 def without_repeats(keywords: Iterable[Keyword]) -> tuple[Keyword, ...]:
-    """Keep the first of identical entries, and refuse those that contradict it."""
-    firsts: dict[str, Keyword] = {}
+    """Keep the first of entries that mean the same, and refuse those that contradict it."""
+    by_phrase: dict[str, Keyword] = {}
+    by_meaning: dict[Keyword, Keyword] = {}
     for keyword in keywords:
-        first = firsts.setdefault(keyword.phrase, keyword)
-        if first is keyword:
-            continue
-        repeat = f'{keyword.origin}: "{keyword.phrase}" is already given at {first.origin}'
-        if first != keyword:
-            raise InputError(f"{repeat}, with other settings; merge the two")
-        log.warning("%s; it counts once", repeat)
-    return tuple(firsts.values())
+        repeat = f'{keyword.origin}: "{keyword.phrase}" is already given at'
+        if (first := by_phrase.setdefault(keyword.phrase, keyword)) != keyword:
+            raise InputError(f"{repeat} {first.origin}, with other settings; merge the two")
+        first = by_meaning.setdefault(replace(keyword, phrase=_plain(keyword.phrase)), keyword)
+        if first is not keyword:
+            log.warning("%s %s; it counts once", repeat, first.origin)
+    return tuple(by_meaning.values())
+
+
+def _plain(phrase: str) -> str:
+    """Only a word's first letter loses its case, since "US" is not said as "us" is."""
+    words = unicodedata.normalize("NFC", phrase).replace("\u2019", "'").split()
+    return " ".join(word[0].lower() + word[1:] if word[1:] else word for word in words)
 
 
 def _parse_keyword(entry: Value) -> Keyword:

@@ -35,7 +35,7 @@ def add_spotter_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="a file of keywords: one phrase a line, or YAML if it is named .yaml or .yml",
+        help="a file of keywords: one phrase a line, or YAML if it is named .yaml, .yml or .json",
     )
     parser.add_argument(
         "--commands",
