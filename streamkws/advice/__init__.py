@@ -1,0 +1,1 @@
+"""What can be said of a keyword before it is ever spoken."""
