@@ -1,8 +1,11 @@
-"""`streamkws listen`: the daemon's pipeline on one microphone, printed."""
+"""`streamkws listen`: the daemon's pipeline on one microphone, shown live or printed."""
 
 import json
+import os
+import sys
 from argparse import Namespace
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from streamkws.cli.console import write_line
 from streamkws.cli.options import spotter_settings
@@ -10,7 +13,7 @@ from streamkws.cli.signals import stop_on_signals
 from streamkws.cli.table import Table
 from streamkws.errors import InputError
 from streamkws.service.config import SourceConfig
-from streamkws.service.events import Event
+from streamkws.service.events import Emit, Event
 from streamkws.service.keeper import Keeper
 from streamkws.service.loop import Loop
 from streamkws.service.pipeline import Pipeline
@@ -21,28 +24,37 @@ def run(args: Namespace) -> int:
     if args.profile and args.no_adapt:
         raise InputError("--profile needs adaptation; leave out --no-adapt")
     microphone = Microphone("microphone", args.device, required=True, channel=args.channel)
-    config = SourceConfig(
-        microphone, spotter_settings(args), "microphone", adapt=not args.no_adapt, profile=args.profile
-    )
+    is_live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and not (args.json or args.plain)
+    settings = replace(spotter_settings(args), candidates=is_live)
+    config = SourceConfig(microphone, settings, "microphone", adapt=not args.no_adapt, profile=args.profile)
     table = Table(config.settings.keywords, "time")
 
-    def show(event: Event) -> None:
-        if event.detection and args.json:
+    def write(event: Event) -> None:
+        if not event.detection or not event.detection.accepted:
+            return
+        if args.json:
             write_line(json.dumps(event.fields()))
-        elif event.detection:
+        else:
             table.add(event.detection, f"{event.time.astimezone():%H:%M:%S}")
 
     def apply() -> None:
         with keeper.changing([config]) as ([taught], profiles):
             pipeline.apply([taught], {taught.settings: taught.settings.build()}, profiles=profiles)
 
+    outputs: list[Emit] = [write]  # the last one takes the events
     with closing(Loop()) as loop:
-        pipeline, mailbox = Pipeline(1, loop, show), loop.mailbox
+        pipeline, mailbox = Pipeline(1, loop, lambda event: outputs[-1](event)), loop.mailbox
         keeper = Keeper(
             args.state_dir, mailbox, pipeline.learner.submit, pipeline.post, lambda: mailbox.post(apply)
         )
-        with closing(keeper), closing(pipeline):
+        with closing(keeper), closing(pipeline), ExitStack() as view:
             apply()
             stop_on_signals(loop.stop)
+            if is_live:
+                from streamkws.live.screen import showing  # only a terminal needs its library
+
+                intake = pipeline.sources[microphone.name].intake
+                outputs.append(view.enter_context(showing(intake, loop, afterwards=write)))
+                view.callback(outputs.pop)
             loop.run()
     return 0

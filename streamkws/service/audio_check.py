@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from streamkws.service.status import decibels
 
 LISTEN_S = 3.0
 MAX_BLOCKS = 128
+CLIPPING = 0.98  # of full scale
 _SEGMENT = 512
 _BAND_DB = 60  # the bandwidth ends where the spectrum falls this far under its peak for good
 
@@ -32,13 +34,13 @@ def check_audio(lines: Mapping[str, LiveLine]) -> dict[str, dict[str, object]]:
     }
 
 
-def describe(samples: Floats, sample_rate: int, speed: float) -> dict[str, object]:
+def describe(samples: Floats, sample_rate: int, speed: float) -> dict[str, Any]:
     """`speed` is the seconds of audio that came in each second."""
     rates = {"sample_rate": sample_rate, "real_rate": round(speed * sample_rate)}
     if len(samples) < _SEGMENT:
         return {**rates, "problems": ["no audio came; the source is muted, silent or stalled"]}
     samples = np.nan_to_num(samples).clip(-1, 1)
-    level_db, clipped = decibels(float(np.var(samples))), float(np.mean(abs(samples) >= 0.98))
+    level_db, clipped = decibels(float(np.var(samples))), float(np.mean(abs(samples) >= CLIPPING))
     bandwidth_hz = _bandwidth_hz(samples, sample_rate)
     problems = {
         "audio comes at another rate than the stream claims": abs(speed - 1) > 0.2,

@@ -104,6 +104,11 @@ class LiveLine:
     def duration_s(self) -> float:
         return self._seconds(self._written)
 
+    @property
+    def removes_echoes(self) -> bool:
+        stream = getattr(self, "stream", None)  # the decoding thread may have ended it
+        return bool(stream and stream._room and stream._room.predictor is not None)
+
     def announce(self) -> None:
         self._emit("stream_start", sample_rate=self.sample_rate, details=self.details)
 

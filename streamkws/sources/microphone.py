@@ -8,13 +8,14 @@ import contextlib
 import itertools
 import json
 import logging
+import os
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -57,6 +58,29 @@ def parse(name: str, fields: keys.Fields) -> Microphone:
     )
 
 
+class Input(NamedTuple):
+    name: str
+    system: str  # PortAudio's host API, such as ALSA
+    channels: int
+    sample_rate: int
+    is_default: bool
+
+
+def inputs() -> list[Input]:
+    with contextlib.closing(Recorder(None, threading.Event())) as listing:
+        return listing.inputs()
+
+
+def with_advice(cause: object) -> str:
+    """Why a microphone did not open. systemd gives a system service no way to a user's sound server."""
+    if "INVOCATION_ID" not in os.environ or {"XDG_RUNTIME_DIR", "PULSE_SERVER"} & os.environ.keys():
+        return str(cause)
+    return (
+        f"{cause}; a system service cannot reach PipeWire or PulseAudio, so install the user unit, "
+        "or name a sound card that no sound server holds"
+    )
+
+
 class _Capture:
     def __init__(self, microphone: Microphone) -> None:
         self._microphone = microphone
@@ -77,9 +101,9 @@ class _Capture:
                 if self._opened_s is not None:
                     intake.lost(f"lost the microphone: {error}")
                 elif must_open:
-                    raise InputError(f"cannot open the microphone: {error}") from error
+                    raise InputError(f"cannot open the microphone: {with_advice(error)}") from error
                 else:
-                    intake.lost(f"cannot open the microphone: {error}")
+                    intake.lost(f"cannot open the microphone: {with_advice(error)}")
             must_open = False
             if self._opened_s is not None and time.monotonic() - self._opened_s > LONGEST_RETRY_S:
                 retry_s = FIRST_RETRY_S
@@ -108,16 +132,12 @@ class _Capture:
 class Recorder:
     """One run of the recorder. However it ends, the reader gets an InputError with the cause."""
 
-    def __init__(self, microphone: Microphone, stopping: threading.Event) -> None:
+    def __init__(self, microphone: Microphone | None, stopping: threading.Event) -> None:
+        """Without a microphone it can only list the `inputs`."""
+        choice = [microphone.device or "", str(microphone.channel or 0)] if microphone else []
         try:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    recorder.__file__,
-                    microphone.device or "",
-                    str(microphone.channel or 0),
-                ],
+                [sys.executable, "-P", recorder.__file__, *choice],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # ALSA prints pages of notes on devices that nobody asked for
@@ -130,6 +150,9 @@ class Recorder:
         self._timeout_s = OPEN_TIMEOUT_S
         self._stalled = False
         threading.Thread(target=self._watch, args=(stopping,), name="stall watch", daemon=True).start()
+
+    def inputs(self) -> list[Input]:
+        return [Input(**each) for each in self._receive()[0]["inputs"]]
 
     def describe(self) -> tuple[str, int]:
         """The device's full name and its sample rate."""
@@ -157,6 +180,8 @@ class Recorder:
             payload = self._output.read(n_bytes := header.get("bytes", 0))
             if len(payload) == n_bytes:
                 return header, payload
+        if self._stalled and self._timeout_s == OPEN_TIMEOUT_S:
+            raise InputError(f"no audio came for {self._timeout_s:g} s; the driver or the sound server hangs")
         if self._stalled:
             raise InputError(f"no audio came for {self._timeout_s:g} s")
         raise InputError(f"the recording process ended with status {self._process.wait()}")

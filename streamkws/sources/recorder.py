@@ -2,6 +2,7 @@
 
 It writes lines of JSON to standard output: {"name", "sample_rate"} once, then for each block
 {"lost", "bytes"} followed by that many bytes of mono float32. {"error"} ends it.
+Without arguments it writes only {"inputs"}.
 """
 
 import json
@@ -9,6 +10,7 @@ import os
 import sys
 import threading
 import time
+from types import ModuleType
 
 BLOCK_S = 0.04
 DEVICE_BUFFER_S = 0.3  # how late this process may be scheduled before the device overflows
@@ -19,13 +21,23 @@ def send(payload: bytes = b"", **header: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def record(device: str | None, channel: int) -> None:
+def list_inputs(sounddevice: ModuleType) -> None:
+    inputs = [
+        {
+            "name": each["name"],
+            "system": sounddevice.query_hostapis(each["hostapi"])["name"],
+            "channels": each["max_input_channels"],
+            "sample_rate": round(each["default_samplerate"]),
+            "is_default": each["index"] == sounddevice.default.device[0],
+        }
+        for each in sounddevice.query_devices()
+        if each["max_input_channels"]
+    ]
+    send(inputs=inputs)
+
+
+def record(sounddevice: ModuleType, device: str | None, channel: int) -> None:
     """`channel` counts from 1; 0 asks the device for mono."""
-    try:
-        import sounddevice
-    except OSError as error:
-        send(error=f"{error}; install it (on Debian and Ubuntu: apt install libportaudio2)")
-        return
     try:
         found = sounddevice.query_devices(device, "input")
     except (ValueError, sounddevice.PortAudioError) as error:
@@ -64,6 +76,21 @@ def exit_with_parent() -> None:
     os._exit(0)
 
 
+def main(arguments: list[str]) -> None:
+    try:
+        import sounddevice
+    except OSError as error:
+        send(error=f"{error}; install it (on Debian and Ubuntu: apt install libportaudio2)")
+        return
+    except Exception as error:  # PortAudio's own, whose class comes with the import that failed
+        send(error=str(error))
+        return
+    if arguments:
+        record(sounddevice, arguments[0] or None, int(arguments[1]))
+    else:
+        list_inputs(sounddevice)
+
+
 if __name__ == "__main__":
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    record(sys.argv[1] or None, int(sys.argv[2]))
+    main(sys.argv[1:])
