@@ -11,6 +11,7 @@ from rigs.speech import say
 
 from streamkws import InputError, Keyword, Profile, Spotter
 from streamkws.adaptation.examples import KEPT, score_of
+from streamkws.adaptation.profile import MOST_DOUBTS
 from streamkws.cli import run
 from streamkws.model import REFERENCE_FILE, shipped_folder
 
@@ -123,6 +124,18 @@ def test_a_keyword_gives_up_what_its_impostors_would_gain(spotter, learned):
     free = spotter.teacher.move(lessons[1:], [], None).offsets["lights on"]
     checked = spotter.teacher.move(lessons[1:], [replace(lessons[0], is_right=False)], None)
     assert checked is None or checked.offsets["lights on"] > free + 0.05
+
+
+def test_near_misses_alone_have_the_model_checked_again(spotter, learned):
+    profile = Profile(learned[1])
+    spotter.stream(adapt=profile)
+    before = profile.adapted.moved.offsets
+    phrase = next(iter(before))
+    newest = [each for each in learned[1].examples if each.phrase == phrase and each.score > 3][-1]
+    for _ in range(2 * MOST_DOUBTS):
+        doubt = replace(newest, scores={phrase: -2.0}, contour=newest.contour[:0])
+        profile.add(replace(doubt, number=profile.take_number()))
+    assert not profile.adapted.moved or profile.adapted.moved.offsets.get(phrase, np.inf) > before[phrase]
 
 
 def test_feedback_takes_a_lesson_back_and_gives_it_again(spotter, learned):

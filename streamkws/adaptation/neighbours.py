@@ -11,18 +11,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from streamkws.adaptation.examples import Example
+from streamkws.adaptation.examples import LESSON_FA_PER_HOUR, Example, score_of
 from streamkws.arrays import Doubles, Floats
 
 # Distances are in units of the median between two utterances; scores are those of `score_of`.
 NEIGHBOURS, NEAREST = 8, 3
 FALL_OFF = 0.1  # the distance beyond the nearest at which a neighbour's weight is 1 / e
 FAMILIAR, STRANGE = 0.3, 0.8  # distances at which neighbours count in full, and not at all
-SPREAD = 0.82  # how much of a remembered utterance's score comes from its neighbours
-POOLING = 0.85  # the same, for a new one
-OWN_WAY = 1.1  # the pooled score from which an utterance shows how the speaker says a command
+ONE_VOICE_TO_CROWD = 0.45, 0.6  # the same for the stream's usual distance: a crowd has no repeats
+SPREAD = 0.65  # how much of a remembered utterance's score comes from its neighbours
+OWN_WAY = 0.3  # the pooled score from which an utterance shows how the speaker says a command
 UNLIKE_COST, MOST_UNLIKE = 5.0, 0.8
-LEAST_SPREAD, MOST_SPREAD = 1.0, 3.0  # of the neighbours' own scores
+LEAST_SPREAD, MOST_SPREAD = 1.0, 2.0  # of the neighbours' own scores
 UNRANKED = -4.0  # the score of a command that is not among an utterance's best
 JUDGED, JUDGED_WEIGHT = 6.0, 10.0  # the score that the user's word stands for, and its weight
 LEAST_EXAMPLES = 12
@@ -68,6 +68,10 @@ def _views(example: Example, width: int) -> tuple[Floats, Floats]:
     return cepstra, np.asarray(known)
 
 
+def _nearness(distance: float, near: float, far: float) -> float:
+    return min(max((far - distance) / (far - near), 0), 1)
+
+
 def _weights(distances: Floats) -> Floats:
     ranked = np.sort(distances, axis=-1)
     near = distances <= ranked[..., NEIGHBOURS - 1 : NEIGHBOURS]
@@ -80,7 +84,7 @@ def _plausibility(own: Doubles | float, weights: Floats, scores: Doubles) -> Dou
     mean = shares @ scores
     spread = np.sqrt(np.maximum(shares @ scores**2 - mean**2, 0))
     spread = np.clip(spread, LEAST_SPREAD, MOST_SPREAD)  # twins among the neighbours would widen it
-    return np.asarray(np.exp(-((np.maximum(mean - own, 0) / spread) ** 2) / 2))
+    return np.asarray(np.clip(2 - (mean - own) / spread, 0, 1))
 
 
 def _usual_distance(distances: Floats) -> float:
@@ -102,6 +106,8 @@ class Neighbours:
         distances = self._joined(apart)
         np.fill_diagonal(distances, np.inf)
 
+        usual = float(np.median(np.sort(distances)[:, :NEAREST].mean(axis=1)))
+        self.trust = _nearness(usual, *ONE_VOICE_TO_CROWD)
         weights = _weights(distances)
         links = np.sqrt(weights * weights.T) + 0.1 * (weights + weights.T)  # mutual ones count most
         own = np.array([(1 - SPREAD) * (1 if e.is_right is None else JUDGED_WEIGHT) for e in examples])
@@ -113,28 +119,35 @@ class Neighbours:
         lift = np.maximum(self._pooled - self._scores, 0)
         self._pooled -= lift * (1 - _plausibility(self._heard, weights, self._heard))
         self._own_ways = (self._pooled > OWN_WAY) & (self._pooled == self._pooled.max(axis=1, keepdims=True))
+        for own, pooled in zip(self._own_ways.T, self._pooled.T, strict=True):
+            if own.any():  # where there are clear examples, the doubtful ones may be another word
+                own &= pooled >= min(np.median(pooled[own]), score_of(LESSON_FA_PER_HOUR))
         self._usual = [_usual_distance(distances[own][:, own]) for own in self._own_ways.T]
         self.pooled = {
-            each.number: float(row[self._columns[each.phrase]])
+            each.number: each.score + self.trust * float(row[self._columns[each.phrase]] - each.score)
             for each, row in zip(examples, self._pooled, strict=True)
         }
 
     def rescored(self, example: Example) -> Mapping[str, float]:
         """A stranger's first words have no neighbours, and keep their scores."""
+        if not self.trust:
+            return example.scores
         cepstra, embedded = _views(example, self._width)
         own = _unit(cepstra - self._centre), embedded
         distances = self._joined([1 - view @ each for view, each in zip(self._views, own, strict=True)])
         nearest, weights = np.sort(distances)[:NEAREST].mean(), _weights(distances)
-        familiarity = min(max((STRANGE - nearest) / (STRANGE - FAMILIAR), 0), 1)
+        familiarity = self.trust * _nearness(nearest, FAMILIAR, STRANGE)
         scores = {}
         for phrase, score in example.scores.items():
             if (column := self._columns.get(phrase)) is not None:
-                gain = POOLING * (weights @ self._pooled[:, column] / weights.sum() - score)
+                gain = weights @ self._pooled[:, column] / weights.sum() - score
                 if gain > 0:
                     gain *= _plausibility(score, weights, self._heard[:, [column]])[0]
                 if len(ways := np.sort(distances[self._own_ways[:, column]])):
                     unlike = min(max(ways[:NEAREST].mean() - self._usual[column], 0), MOST_UNLIKE)
                     gain -= UNLIKE_COST * unlike * len(ways) / (len(ways) + 2)
+                if gain < 0:  # among the speaker's own ways of saying it, it has nothing to lose
+                    gain *= 1 - weights @ self._own_ways[:, column] / weights.sum()
                 score += float(familiarity * gain)
             scores[phrase] = score
         return scores

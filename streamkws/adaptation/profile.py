@@ -13,6 +13,7 @@ from streamkws.errors import InputError
 KEPT_UPDATES = 8  # that can be rolled back
 LEAST_NEWS = 4  # examples, before the worker looks at them; and lessons, before the Gaussians move
 MOST_NEWS = 24  # lessons; the more are known, the less a few new ones change
+MOST_DOUBTS = 32  # new impostors, after which the model in use is checked again
 
 Job = Callable[[], None]
 
@@ -45,7 +46,7 @@ class Profile:
         self._lock = threading.Lock()
         self._teacher: Teacher | None = None
         self._numbered = self.memory.next_number
-        self._news = self._corrections = self._learned_corrections = 0
+        self._news = self._checked = self._corrections = self._learned_corrections = 0
         self._is_due = self._is_learning = False
 
     def blank(self) -> "Profile":
@@ -157,8 +158,11 @@ class Profile:
         fresh = sum(each.number >= max(memory.updates, default=0) for each in lessons)
         is_step = fresh >= max(LEAST_NEWS, min(len(lessons) // 2, MOST_NEWS))
         is_corrected = corrections != self._learned_corrections
-        if is_step or is_corrected:
-            moved = teacher.move(lessons, impostors, None if is_corrected else moved)
+        served = moved.offsets if moved else {}
+        is_doubted = sum(e.number >= self._checked and e.phrase in served for e in impostors) >= MOST_DOUBTS
+        if is_step or is_corrected or is_doubted:
+            moved = teacher.move(lessons, impostors, None if is_corrected or is_doubted else moved)
+            self._checked = memory.next_number
         with self._lock:
             if corrections != self._corrections:
                 return  # another turn is due
