@@ -1,0 +1,1 @@
+"""The cases of interfaces.py. Each takes the inputs of one size, and returns a `Cost`."""
