@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))  # for the rigs
 
 from timing import api, commands, daemon
+from timing.cost import Failed
 from timing.inputs import SIZES, Inputs
 
 LONGEST_S = {"--help": 0.2, "spot, short": 1.5, "spot, first start": 20, "spot, first start, verifier": 20}
@@ -53,18 +54,23 @@ def main():
     else:
         print("without --rivals, the speed against sherpa-onnx is not checked")
 
-    costs = {}
+    costs, failures = {}, []
     print(f"{'case':34}{'size':9}{'CPU s':>8}{'audio s':>9}{'x real time':>13}{'peak MB':>9}")
     for size in args.sizes:
         with tempfile.TemporaryDirectory(prefix="kws") as folder:
             inputs = Inputs(Path(folder), SIZES[size], args.seed)
             commands.warm_up(inputs)
             for name, case in (commands.STARTS | cases if size == args.sizes[0] else cases).items():
-                if any(word in name for word in args.only):
+                if not any(word in name for word in args.only):
+                    continue
+                try:
                     cost = costs[name, size] = case(inputs)
+                except Failed as error:
+                    failures.append(f"{name}, {size}: {error}")
+                else:
                     speed = f"{cost.audio_s:9.0f}{cost.audio_s / cost.cpu_s:13.0f}" if cost.audio_s else ""
                     print(f"{name:34}{size:9}{cost.cpu_s:8.2f}{speed:22}{cost.peak_mb:9.0f}", flush=True)
-    sys.exit("\n".join(shortfalls(costs)) or None)
+    sys.exit("\n".join([*failures, *shortfalls(costs)]) or None)
 
 
 if __name__ == "__main__":

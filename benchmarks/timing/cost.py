@@ -13,6 +13,10 @@ print([used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6])
 sys.exit(os.waitstatus_to_exitcode(status))"""
 
 
+class Failed(Exception):
+    """A case did not do its work, so its time would mean nothing."""
+
+
 class Cost(NamedTuple):
     cpu_s: float
     peak_mb: float
@@ -20,14 +24,16 @@ class Cost(NamedTuple):
 
 
 def measured(*command, audio_s=0, expect="", **options):
-    """A command that fails, or whose output lacks `expect`, ends the run: its time would mean nothing."""
+    """The cost and the output of a command, which must succeed and print `expect`."""
     words = [str(word) for word in command]
     done = subprocess.run(
         [sys.executable, "-S", "-c", _METER, *words], capture_output=True, text=True, **options
     )
     output, _, cost = done.stdout.rstrip().rpartition("\n")
     if done.returncode or expect not in output:
-        sys.exit(f"{' '.join(words)} failed, or did not print {expect!r}:\n{output[-999:]}\n{done.stderr}")
+        raise Failed(
+            f"{' '.join(words)} failed, or did not print {expect!r}:\n{output[-999:]}\n{done.stderr}"
+        )
     return Cost(*json.loads(cost), audio_s), output
 
 

@@ -5,7 +5,6 @@ import io
 import os
 import signal
 import socket
-import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -20,7 +19,7 @@ from wyoming.event import write_event
 from wyoming.wake import Detect
 
 from timing import commands
-from timing.cost import cost_so_far
+from timing.cost import Failed, cost_so_far
 
 RTP_CALL_S = 4  # RTP cannot be made to wait, so a call that is sent at once must fit the daemon's buffer
 LONGEST_RTP_S = 3600
@@ -52,7 +51,7 @@ def sent(send, kind, **keys):
             before, audio_s = cost_so_far(daemon.process), 0
             for seconds in send(inputs, daemon, ("127.0.0.1", source.get("listen"))):
                 if abs((end := daemon.until("stream_end"))["decoded"] - seconds) > 0.1:
-                    sys.exit(f"{kind}: of {seconds} s, not all was heard: {end}")
+                    raise Failed(f"{kind}: of {seconds} s, not all was heard: {end}")
                 audio_s += seconds
                 daemon.seen.clear()
             return since(before, daemon.process, audio_s)

@@ -74,8 +74,8 @@ class Inputs:
     def takes(self):
         """Of the first keyword alone."""
         paths = [self.folder / f"take-{n}.wav" for n in range(3)]
-        for path, ending in zip(paths, ".?!", strict=True):
-            soundfile.write(path, say(self.keywords[0] + ending), RATE)
+        for path, voice in zip(paths, VOICES, strict=True):
+            soundfile.write(path, say(self.keywords[0], voice), RATE)
         return paths
 
     @functools.cached_property
