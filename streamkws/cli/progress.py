@@ -5,10 +5,10 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
-from typing import Never
+from typing import TYPE_CHECKING, Never
 
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _SHAPE = "{desc}: {percentage:3.0f}% {bar} {elapsed}, {remaining} to go"
 _lock = threading.RLock()
@@ -31,7 +31,7 @@ class Progress:
 
     def hidden(self) -> contextlib.AbstractContextManager[object]:
         """For writing to standard output."""
-        return tqdm.external_write_mode() if self.is_shown else contextlib.nullcontext()
+        return contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode()
 
 
 @contextlib.contextmanager
@@ -40,6 +40,9 @@ def showing_progress(title: str, total_bytes: int) -> Iterator[Progress]:
     if not total_bytes or not sys.stderr.isatty():
         yield Progress(None)
         return
+    from tqdm import tqdm  # slow to import
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
     tqdm.set_lock(_lock)  # its own is a named semaphore on macOS, which Ctrl-C would leak
     with (
         tqdm(desc=title, total=total_bytes, bar_format=_SHAPE, leave=False, dynamic_ncols=True) as bar,

@@ -1,11 +1,12 @@
 """`streamkws spot`: search files."""
 
+import gc
 import logging
 import os
 import stat
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MOST_KINDS_NAMED = 6
+_LOADING_THRESHOLDS = (20_000, 10, 100)
 
 
 def run(args: Namespace) -> int:
@@ -35,7 +37,8 @@ def run(args: Namespace) -> int:
     if not recordings:
         return 1
     form = chosen_format(args.format, args.json, len(recordings))
-    new_stream = _stream_maker(settings, args)
+    with _loading():
+        new_stream = _stream_maker(settings, args)
     labels = [each.label for each in recordings]
     write = WRITERS[form](
         Report(settings.keywords, labels, args.channel not in (None, "mix"), args.candidates)
@@ -96,6 +99,18 @@ def _recording(path: str) -> Recording:
     except OSError:  # opening it will name the cause
         return Recording(path, path, 0)
     return Recording(path, path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Importing and compiling make many objects that live on, which full collections would only walk over."""
+    usual = gc.get_threshold()
+    gc.set_threshold(*_LOADING_THRESHOLDS)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*usual)
 
 
 def _stream_maker(settings: SpotterSettings, args: Namespace) -> Callable[[int], "Stream"]:
