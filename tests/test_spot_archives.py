@@ -1,9 +1,11 @@
 import csv
+import functools
 import io
 import json
 import os
 import shutil
 import subprocess
+import termios
 import threading
 
 import numpy as np
@@ -182,8 +184,12 @@ def test_audacity_labels_are_a_start_an_end_and_a_text(spot, call):
     demo.assert_heard([{"start": float(a), "end": float(b), "keyword": text[:-12]} for a, b, text in rows])
 
 
+def as_shown(line):
+    """After a carriage return, text overwrites what was there."""
+    return functools.reduce(lambda under, over: over + under[len(over) :], line.split("\r"))
+
+
 def test_a_terminal_shows_a_bar_and_keeps_only_results_and_messages(tmp_path):
-    pyte, termios = pytest.importorskip("pyte"), pytest.importorskip("termios")
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 200))
     args = [*STREAMKWS, "spot", *demo.OPTIONS, "--demo", "absent.wav", demo.PATH]
@@ -195,9 +201,9 @@ def test_a_terminal_shows_a_bar_and_keeps_only_results_and_messages(tmp_path):
         while not written.endswith(b"THE END"):
             written += terminal.read(1 << 16)
     assert b"3 files: " in written
-    screen = pyte.Screen(200, 24)
-    pyte.ByteStream(screen).feed(written)
-    shown = [line.split()[0][:7] for line in screen.display if line.strip() and "compiling" not in line]
+    shown = [
+        as_shown(line).split()[0][:7] for line in written.decode().split("\n") if "compiling" not in line
+    ]
     assert shown == ["start", "0:00:02", "0:00:05", "streamk", "0:00:02", "0:00:05", "THE"]
 
 

@@ -139,7 +139,6 @@ STARTS = {  # the same at every size
     "spot, short": lambda inputs: run("spot", *demo.OPTIONS, "--verifier", "on", "--demo", expect="demo"),
     "spot, first start": lambda inputs: first_start(inputs, "off"),
     "spot, first start, verifier": lambda inputs: first_start(inputs, "on"),
-    "spot, Mandarin": lambda inputs: run("spot", "-k", "你好世界", "--language", "zh", "--demo"),
     "fetch-verifier": fetch_verifier,
     "keygen": lambda inputs: run("keygen", "pair", cwd=inputs.folder),
     "devices": devices,
