@@ -44,6 +44,10 @@ class Stream:
         self._consumed = 0  # input samples, skipped ones included
         self._run: _Run | None = None
 
+    @property
+    def removes_echoes(self) -> bool:
+        return self._room is not None and self._room.predictor is not None
+
     def feed(self, samples: np.typing.ArrayLike) -> list[Detection]:
         """Takes mono samples, int16 or floats with a full scale of 1, and returns what they settle."""
         return feed_together({self: samples})[self]

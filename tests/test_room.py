@@ -38,6 +38,11 @@ def test_a_rooms_echoes_are_learned_and_taken_out():
     assert echo_share(cleaned(wet), dry) < 0.33
 
 
+def test_a_recording_that_is_played_again_and_again_is_not_taken_for_a_room():
+    looped = np.tile(bursts(7)[:-333], 8)
+    assert np.array_equal(cleaned(looped), looped)
+
+
 @pytest.mark.parametrize(
     "samples",
     [bursts(30)[:-17], np.zeros(20 * SECOND, np.float32), in_room(np.resize(bursts(1)[:99], 20 * SECOND), 1)],

@@ -112,6 +112,6 @@ def test_wrong_or_cut_weights_leave_nothing_behind(cache, tmp_path, monkeypatch,
 
 def test_a_damaged_cache_says_how_to_mend_it(cache):
     cache.mkdir()
-    weights._cached(shipped_folder("en")).write_bytes(b"not a graph")
+    weights.cached_path(shipped_folder("en")).write_bytes(b"not a graph")
     with pytest.raises(InputError, match="fetch-verifier"):
         Spotter(["hello"], verifier="on")

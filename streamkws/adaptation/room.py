@@ -8,6 +8,7 @@ import functools
 
 import numpy as np
 
+from streamkws.acoustic.features import HOP
 from streamkws.acoustic.stream import STEP
 from streamkws.arrays import Floats
 from streamkws.jit import summing_kernel
@@ -18,6 +19,7 @@ EARLIEST = 320  # samples; sooner echoes do no harm, and a voice's pitch lies th
 SETTLED_WINDOWS = 24  # after which every second one is enough
 KEPT_SHARE = 0.95  # of each half of the estimate, when a window joins it: it lasts three minutes of speech
 LEAST_SWING = 10.0  # in power, between a window's loud and quiet steps; steady noise teaches nothing
+REPLAY_WINDOWS, REPLAY_LIKENESS = 30, 0.75  # a replayed recording agrees with itself, as a room does
 CHANCE_AGREEMENT = 0.2
 LEAST_ECHO = 0.05  # the share of energy under which the filter is not worth its time
 TRUST_KEPT = 0.8  # from step to step
@@ -32,15 +34,21 @@ class Room:
         self._halves = np.zeros((2, WINDOW // 2 + 1), np.float32)
         self._weights = np.zeros((2, 1), np.float32)
         self._offered = self._windows = 0
+        self._rhythm = np.zeros(REPLAY_WINDOWS * WINDOW // HOP, np.float32)  # the changes of loudness lately
         self.predictor: Floats | None = None  # (PARTS, real and imaginary, STEP + 1)
         _compile()
 
     def learn(self, window: Floats) -> None:
         self._offered += 1
+        by_hop = np.square(window).reshape(-1, HOP).sum(axis=1)
+        level, earlier = np.log(by_hop + np.float32(1e-9)), self._rhythm
+        rhythm = level - np.roll(level, 3)
+        self._rhythm = np.concatenate([earlier[len(rhythm) :], rhythm])
         if self._windows >= SETTLED_WINDOWS and self._offered % 2:
             return
-        power = np.sort(np.square(window).reshape(-1, STEP).sum(axis=1))
-        if power[-5] <= LEAST_SWING * power[5] or power[len(power) // 4] == 0:
+        power = np.sort(by_hop.reshape(-1, STEP // HOP).sum(axis=1))
+        is_lively = power[-5] > LEAST_SWING * power[5] and power[len(power) // 4] > 0
+        if not is_lively or _likeness(rhythm, earlier) > REPLAY_LIKENESS:
             return
         half, self._windows = self._windows % 2, self._windows + 1
         spectrum = np.fft.rfft(window * _TAPER, norm="ortho")
@@ -49,6 +57,13 @@ class Room:
         self._weights[half] = KEPT_SHARE * self._weights[half] + 1
         if self._windows % (4 if self._windows < SETTLED_WINDOWS else 8) == 0:
             self.predictor = _predictor(self._halves / self._weights)
+
+
+def _likeness(piece: Floats, whole: Floats) -> float:
+    """The best correlation of the piece with any part of the whole."""
+    so_far = np.square(whole, dtype=np.float64).cumsum()
+    energies = (so_far[len(piece) - 1 :] - np.r_[0, so_far[: -len(piece)]]) * (piece @ piece)
+    return float((np.correlate(whole, piece) / np.sqrt(energies + 1e-6)).max())
 
 
 def _predictor(spectra: Floats) -> Floats | None:

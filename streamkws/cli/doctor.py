@@ -19,7 +19,7 @@ from streamkws.service.audio_check import describe
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.sources.microphone import Microphone, Recorder, inputs, with_advice
 from streamkws.verifier.stage import Verifier
-from streamkws.verifier.weights import _cached
+from streamkws.verifier.weights import cached_path
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ def _of_model(settings: SpotterSettings) -> Iterator[Finding]:
         subject = "verifier"
         if settings.verifier == "off":
             yield Finding("ok", subject, "not wanted")
-        elif model.has_verifier and _cached(model.folder).exists():
+        elif model.has_verifier and cached_path(model.folder).exists():
             Verifier.load(model.folder, insist=False)
             yield Finding("ok", subject, "ready")
         elif model.has_verifier:

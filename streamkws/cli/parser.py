@@ -2,11 +2,9 @@
 
 import argparse
 import functools
-import importlib
-import pkgutil
 from typing import NoReturn
 
-from streamkws.cli import arguments
+from streamkws.cli.arguments import checks, daemon, enrolment, evaluation, live, spotting, training
 from streamkws.cli.arguments.common import add_command
 from streamkws.cli.console import printable
 
@@ -23,8 +21,6 @@ def build_parser() -> argparse.ArgumentParser:
         epilog='Try: streamkws spot -k "hey computer" -k "turn on the lights" --demo',
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", title="commands")
-    for module in pkgutil.iter_modules(arguments.__path__):
-        if module.name != "common":
-            group = importlib.import_module(f"{arguments.__name__}.{module.name}")
-            group.add_commands(functools.partial(add_command, commands))
+    for group in (live, spotting, checks, enrolment, daemon, evaluation, training):
+        group.add_commands(functools.partial(add_command, commands))
     return parser

@@ -24,7 +24,7 @@ def write_results(
     if not (hours := sum(each.seconds for each in heard) / 3600):
         raise InputError("the recordings hold no audio at the times given")
     matches = match(heard)
-    results = {"format": FORMAT, "settings": settings} | figures_of(matches, list(budgets), hours)
+    results: Figures = {"format": FORMAT, "settings": settings, **figures_of(matches, list(budgets), hours)}
     if settings["commands"]:
         results["overall"] |= rejection_figures(heard, matches)
     for figures in results["keywords"]:

@@ -24,7 +24,8 @@ def rare_words(model: Model, language: Language, count: int) -> list[str]:
     phones, rng = set(model.states.phones), np.random.default_rng(0)
     entries = [(word, ways) for word, ways in language.lexicon if len(ways[0]) in PHONES and word.isalpha()]
     probabilities = _probabilities(model.vocabulary)
-    known, others = [], []
+    known: list[str] = []
+    others: list[str] = []
     for word, ways in (entries[at] for at in rng.permutation(len(entries))[:EXAMINED]):
         if phones.issuperset(unstressed(sum(ways, ()))):
             probability = probabilities[model.vocabulary.last_nodes(map(model.states.of_word, ways))].sum()

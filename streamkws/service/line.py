@@ -107,7 +107,7 @@ class LiveLine:
     @property
     def removes_echoes(self) -> bool:
         stream = getattr(self, "stream", None)  # the decoding thread may have ended it
-        return bool(stream and stream._room and stream._room.predictor is not None)
+        return bool(stream and stream.removes_echoes)
 
     def announce(self) -> None:
         self._emit("stream_start", sample_rate=self.sample_rate, details=self.details)

@@ -30,7 +30,7 @@ def _tuning(model: Path | None) -> Path | None:
     return model / TUNING_FILE if model and (model / TUNING_FILE).exists() else None
 
 
-def _cached(model: Path | None) -> Path:
+def cached_path(model: Path | None) -> Path:
     tuning = _tuning(model)
     try:
         mark = hashlib.sha256(tuning.read_bytes()).hexdigest()[:12] if tuning else "plain"
@@ -41,7 +41,7 @@ def _cached(model: Path | None) -> Path:
 
 def prepare(model: Path | None) -> Path:
     """Converts the encoder anew, as this model folder tunes it. It appears whole, or not at all."""
-    target, folder = _cached(model), os.environ.get(FOLDER_VARIABLE, "")
+    target, folder = cached_path(model), os.environ.get(FOLDER_VARIABLE, "")
     log.info("getting the verifier's encoder from %s", folder or "Hugging Face (290 MB, once)")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def prepare(model: Path | None) -> Path:
 
 def encoder_path(model: Path | None, *, insist: bool) -> Path:
     """The cached encoder. Unless one insists, a download that failed is not tried again for a day."""
-    if (cached := _cached(model)).exists():
+    if (cached := cached_path(model)).exists():
         return cached
     failure = cached.with_suffix(".failed")
     if insist or os.environ.get(FOLDER_VARIABLE):
