@@ -112,14 +112,15 @@ def logits_of_clip(network: Network, inputs: Floats) -> Floats:
 
 @kernel
 def _forward(network: Network, memories: tuple[Floats, ...], clocks: Longs, inputs: Floats) -> Floats:
-    rows = _dense(network.entry, 0, (inputs - network.moments[0]) / network.moments[1], False)
+    only, plain, normalised = np.int64(0), np.bool_(False), np.bool_(True)  # literals would compile twice
+    rows = _dense(network.entry, only, (inputs - network.moments[0]) / network.moments[1], plain)
     width, units = rows.shape[1], network.filters.shape[2]
     hidden, used = np.empty((len(rows), units), np.float32), 0
     for block in range(len(network.timing)):
         dilation, ahead = network.timing[block]
         gates_end = used + ((network.filters.shape[1] - 2) * dilation + 1) * units
         delayed_end = gates_end + (ahead + 1) * (width + units)
-        expanded, first = _dense(network.expand, block, rows, True), 0
+        expanded, first = _dense(network.expand, block, rows, normalised), 0
         for stream in range(clocks.shape[1]):
             own = slice(first, first + clocks[1, stream])
             gates = memories[stream][used:gates_end].reshape(-1, units)
@@ -127,12 +128,12 @@ def _forward(network: Network, memories: tuple[Floats, ...], clocks: Longs, inpu
             filters = network.filters[block]
             _gate(expanded[own], rows[own], hidden[own], filters, dilation, gates, delayed, clocks[0, stream])
             first = own.stop
-        change = _dense(network.project, block, hidden, False)
+        change = _dense(network.project, block, hidden, plain)
         for step in range(len(rows)):
             for i in range(width):
                 rows[step, i] += change[step, i]
         used = delayed_end
-    return _dense(network.bottleneck, 0, rows, True)
+    return _dense(network.bottleneck, only, rows, normalised)
 
 
 @kernel
@@ -176,7 +177,7 @@ def _gate(
 
 
 @summing_kernel
-def _round_rows(rows: Floats, normalise: bool) -> tuple[np.typing.NDArray[np.int16], Floats]:
+def _round_rows(rows: Floats, normalise: bool | np.bool_) -> tuple[np.typing.NDArray[np.int16], Floats]:
     """Rows as integers, padded to an even number, and the size of each one's unit."""
     rounded = np.zeros((len(rows) + len(rows) % 2, rows.shape[1]), np.int16)
     unit = np.zeros(len(rounded), np.float32)
@@ -192,7 +193,7 @@ def _round_rows(rows: Floats, normalise: bool) -> tuple[np.typing.NDArray[np.int
 
 
 @kernel
-def _dense(layers: Dense, layer: int, rows: Floats, normalise: bool) -> Floats:
+def _dense(layers: Dense, layer: int | np.int64, rows: Floats, normalise: bool | np.bool_) -> Floats:
     weight, scale, bias = layers.weight[layer], layers.scale[layer], layers.bias[layer]
     rounded, unit = _round_rows(rows, normalise)
     sums = np.empty((len(rounded), len(weight) * TILE), np.int32)

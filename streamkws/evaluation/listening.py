@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from typing import Never
 
 from tqdm import tqdm
 
@@ -18,7 +19,7 @@ from streamkws.spotter import Spotter
 log = logging.getLogger(__name__)
 
 
-def progress(title: str, seconds: float) -> "tqdm[None]":
+def progress(title: str, seconds: float) -> "tqdm[Never]":
     """A bar that counts seconds of audio, on a terminal only."""
     shape = "{desc}: {percentage:3.0f}% {bar} {elapsed}, {remaining} to go"
     return tqdm(desc=title, total=seconds * 1.0001 or None, bar_format=shape, disable=None, leave=False)
@@ -58,7 +59,7 @@ def listen(
     return [heard[utterance] for utterance in utterances if utterance in heard]
 
 
-def _hear(sound: Sound, spotter: Spotter | None, truth: Truth, bar: "tqdm[None]") -> Heard:
+def _hear(sound: Sound, spotter: Spotter | None, truth: Truth, bar: "tqdm[Never]") -> Heard:
     utterance, rate, samples = sound.utterance, sound.sample_rate, 0
     stream = spotter.stream(rate) if spotter else None
     findings: list[Finding] = []

@@ -30,6 +30,11 @@ _PREFIX = "model.encoder."
 def download() -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
+        if not huggingface_hub.try_to_load_from_cache(REPOSITORY, FILE_NAME, revision=REVISION):
+            # With no network this fails at once, where the download would try again for half a minute.
+            huggingface_hub.get_hf_file_metadata(
+                huggingface_hub.hf_hub_url(REPOSITORY, FILE_NAME, revision=REVISION)
+            )
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION))
     except Exception as error:  # the client's errors share no base
         cause = str(error).strip().partition("\n")[0].partition(". ")[0]

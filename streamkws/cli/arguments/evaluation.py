@@ -1,11 +1,9 @@
 """The options of the commands that measure and tune a model on the user's recordings."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
-from streamkws.cli.arguments.common import NewCommand, add_spotter_options, checked
-from streamkws.errors import InputError
+from streamkws.cli.arguments.common import NewCommand, add_spotter_options, checked, whole_number
 from streamkws.settings.spotting import parse_positive
 
 WEIGHTS = ("auto", "keep", "auc", "mce", "average")
@@ -26,7 +24,7 @@ def add_commands(command: NewCommand) -> None:
     evaluate.add_argument("--overwrite", action="store_true", help="replace those two files if they exist")
     evaluate.add_argument(
         "--examples",
-        type=_whole_number(0, 500),
+        type=whole_number(0, 500),
         default=20,
         metavar="N",
         help="the misses, and the false alarms, whose sound is in the report (default: %(default)s)",
@@ -59,7 +57,7 @@ def add_commands(command: NewCommand) -> None:
     )
     calibrate.add_argument(
         "--probes",
-        type=_whole_number(10, 3000),
+        type=whole_number(10, 3000),
         default=300,
         metavar="N",
         help="rare words to try as keywords; more is slower and more exact (default: %(default)s)",
@@ -75,12 +73,3 @@ def _add_recordings(parser: argparse.ArgumentParser) -> None:
         help="a TSV or CSV file; a Kaldi, LibriSpeech or Common Voice folder; audio, or a folder of it",
     )
     parser.add_argument("--skip-bad", action="store_true", help="leave bad rows out, with a warning for each")
-
-
-def _whole_number(least: int, most: int) -> Callable[[str], object]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or not least <= int(text) <= most:
-            raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
-        return int(text)
-
-    return checked(parse)
