@@ -1,6 +1,7 @@
 """The recipe's steps for Gaussian mixtures. They go on from the last checkpoint in the work folder."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,8 +41,9 @@ SCORING = Scoring(
     lowest_floor=-30.0,
     doubt_per_phone=0.8,
     lowest_average=-5.8,
-    pause_margin=8.0,
+    pause_margin=7.0,
 )
+SYLLABIC_SCORING = replace(SCORING, doubt_per_phone=1.0)  # a final is as long as two phones
 Step = Callable[[Progress], Progress]
 
 
@@ -106,7 +108,8 @@ def train(work: Work, narrowband: bool = False) -> None:
         ),
     )
     typical = _typical_logits(progress.mixtures)
-    Model(work.target, SCORING, states, progress.mixtures, filler_of(work, states), typical).save()
+    scoring = SYLLABIC_SCORING if work.language.syllabic else SCORING
+    Model(work.target, scoring, states, progress.mixtures, filler_of(work, states), typical).save()
 
 
 def _labels(
