@@ -1,0 +1,225 @@
+"""The two papers' experiments, docs/papers.md has the results.
+
+    python benchmarks/papers.py weights   --sets FOLDER MODEL_FOLDER WORK_FOLDER [--runs N]
+    python benchmarks/papers.py rejection --sets FOLDER MODEL_FOLDER
+
+weights: the AUC paper's table 1. The phones' weights are trained in each way on the recipe's runs over
+held-out speech, and then rank the same hypotheses on mandarin-phone.
+
+rejection: the adaptation paper's figure 4, in command mode, before and after MLLR and MAP. As there, the
+first third of each stream serves the adaptation alone, and is not scored. `--adapt` is measured beside it.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+import soxr
+from adaptation import FIGURES, SKIP, Bench, work_point
+from kwsbench import RATE, TestSet
+
+from streamkws.acoustic.features import HOP
+from streamkws.acoustic.stream import AcousticStream, in_pieces
+from streamkws.adaptation.estimation import Statistics, map_estimate, mllr
+from streamkws.adaptation.spaces import MixtureSpace
+from streamkws.commands.endpoints import Endpointer, excerpt_of, kept_frames
+from streamkws.confidence.calibration import confidence_of, is_narrowband
+from streamkws.first_stage import Scanner, hear
+from streamkws.judge import command_verdict
+from streamkws.model import Model
+from streamkws.training.confidence_steps import gather
+from streamkws.training.discriminative import METHODS, train_weights
+from streamkws.training.effort import Effort
+from streamkws.training.runs import first_stage_of
+from streamkws.training.trials import Trials
+from streamkws.training.work import Work
+
+CACHE = Path.home() / ".cache/kwsbench"
+LATE_S = 0.2  # by which an event may end after its utterance
+UPDATES = 4  # of the model, along the first third
+COMPARED = ("average", "mce", "auc", "full")
+PAPERS_ALARMS_PER_OCCURRENCE = 58_343 / (10_126 / 0.916)  # among the hypotheses of its first stage
+
+
+def pieces_of(path):
+    samples, rate = soundfile.read(path, dtype="float32")
+    return in_pieces(np.pad(soxr.resample(samples, rate, RATE), (0, 2 * RATE)))
+
+
+def hypotheses(stage, path):
+    """A file's candidates, with one for each keyword and stretch of audio: that with the best token."""
+    scanner = Scanner(stage, AcousticStream(stage.model.acoustics))
+    kept = [[] for _ in stage.targets]
+    for piece in pieces_of(path):
+        (scores,) = hear(stage, [scanner.acoustic], [piece])
+        while len(scores):
+            candidates, scores = scanner.search(scores)
+            for candidate in candidates:
+                own = kept[candidate.keyword]
+                if own and own[-1].excerpt.span.is_same_audio(candidate.excerpt.span):
+                    own.pop()  # the decoder repeats itself only with a better token
+                own.append(candidate._replace(excerpt=candidate.excerpt._replace(logits=None, spectra=None)))
+    return [(path, candidate) for own in kept for candidate in own]
+
+
+def has_four_phones(traits):
+    return traits[:, 0] <= 1
+
+
+def compare_weights(args):
+    test, model = TestSet(args.sets, "mandarin-phone"), Model.load(args.model)
+    runs = gather(Work(args.work, args.model, Effort(runs=args.runs)), verified=False)
+    # As in the paper, the training's keywords are like the test's: two syllables or more.
+    trials = Trials.joined([run.trials for run in runs], [len(run.traits) for run in runs])
+    trials = trials.where(has_four_phones(trials.traits))
+    keyword_hours = sum(run.hours * has_four_phones(run.traits).sum() for run in runs)
+    stage = first_stage_of(model, test.keywords)
+    found = [each for path in sorted(test.prepare(CACHE).glob("*.wav")) for each in hypotheses(stage, path)]
+    found.sort(key=lambda each: -each[1].token_score)
+
+    def figures(weights, count):
+        detections = (
+            {
+                "file": str(path),
+                "keyword": test.keywords[each.keyword],
+                "end": each.excerpt.span.stop * model.acoustics.frame / RATE,
+                "confidence": weights.score(each.evidence, stage.traits(each.keyword, each.narrowband)),
+            }
+            for path, each in found[:count]
+        )
+        return test.score(list(map(json.dumps, detections)), 0)
+
+    print("weights", "AUC", "AUC, few hypotheses", "FOM", "missed at 1", sep="\t")
+    for method in COMPARED:
+        weights = train_weights(trials, keyword_hours, METHODS[method])
+        every = figures(weights, len(found))
+        # The AUC grows with the number of weak hypotheses, so it is also given for as few as the paper had.
+        few = figures(weights, round(every["occurrences"] * (1 + PAPERS_ALARMS_PER_OCCURRENCE)))
+        aucs = (f"{each['auc'] * (1 - each['missed'] / 100):.3f}" for each in (every, few))
+        print(method, *aucs, every["fom"], every["missed_at_1"], sep="\t", flush=True)
+    for name, each in (("all", every), ("few", few)):
+        print(f"{name}: {100 - each['missed']:.1f} % found, {each['fa_per_keyword_hour']:.0f} FA")
+
+
+def caught_by_the_paper(bench, lines):
+    """Per cent of other words rejected when 10 % of commands are. A command taken for another is accepted."""
+    events, commands, others = [json.loads(line) for line in lines], [], []
+    for file in bench.files:
+        own, said = [each for each in events if each["file"] == file.name], bench.said(file)
+        for start, end, keyword in said[int(SKIP * len(said)) :]:
+            heard = (each["confidence"] for each in own if start < each["end"] <= end + LATE_S)
+            (commands if keyword else others).append(max(heard, default=0))
+    return 100 * np.mean(np.array(others) < np.percentile(commands, 10))
+
+
+class Utterance(NamedTuple):
+    file: str
+    start_s: float  # of the features
+    features: np.ndarray
+    narrowband: bool
+    teaches: bool
+
+
+def utterances_of(bench):
+    stage = bench.spotter.panel.first_stage
+    for file in bench.files:
+        acoustic, endpointer = AcousticStream(stage.model.acoustics), Endpointer(stage.model)
+        acoustic.keep(kept_frames(stage))
+        said = bench.said(file)
+        for piece in pieces_of(file):
+            for span in endpointer.advance(*hear(stage, [acoustic], [piece])):
+                excerpt = excerpt_of(stage, acoustic, span)
+                teaches = span.stop * HOP / RATE < said[int(SKIP * len(said))][0]
+                heard = excerpt.embeddings.copy(), is_narrowband(excerpt.spectra)
+                yield Utterance(file.name, excerpt.first * HOP / RATE, *heard, teaches)
+
+
+def verdicts(panel, change, utterances):
+    for each in utterances:
+        if recognition := panel.commands[0].recognise(change(each.features, None)):
+            yield each, command_verdict(panel, recognition, each.narrowband)
+
+
+def adapted(panel, utterances, threshold):
+    """The paper's way: one model for all streams, which picks its own lessons and is never checked."""
+    model = panel.first_stage.model
+    space, features, states = MixtureSpace(model.acoustics), [], []
+    change = space.change(space.gaussians())
+    for turn in range(UPDATES):
+        for each, verdict in verdicts(panel, change, utterances[turn::UPDATES]):
+            if verdict.fa_per_hour < threshold:  # equation 14
+                features.append(each.features[verdict.evidence.starts[0] : verdict.evidence.stops[-1]])
+                states.append(verdict.evidence.states)
+        if states:
+            labels = np.concatenate(states)
+            points, occupancies = space.assign(np.concatenate(features), labels)
+            heard = Statistics.of(space.gaussians(), points, labels, occupancies)
+            moved = mllr(space.gaussians(), heard, model.kinds[model.states.phone_of])
+            change = space.change(map_estimate(moved, heard))
+    return change, len(states)
+
+
+def in_the_papers_way(bench, thresholds):
+    """Each result's name, and its events."""
+    panel, utterances = bench.spotter.panel, list(utterances_of(bench))
+    for threshold in (0, *thresholds):
+        change, lessons = adapted(
+            panel, [each for each in utterances if each.teaches and threshold], threshold
+        )
+        events = (
+            {
+                "file": each.file,
+                "keyword": panel.phrases[verdict.keyword],
+                "end": each.start_s + verdict.evidence.stops[-1] * HOP / RATE,
+                "confidence": confidence_of(verdict.fa_per_hour),
+                "fa_per_hour": verdict.fa_per_hour,
+            }
+            for each, verdict in verdicts(panel, change, [each for each in utterances if not each.teaches])
+        )
+        name = f"MLLR and MAP, threshold {threshold}, {lessons} lessons" if threshold else "none"
+        yield name, list(map(json.dumps, events))
+
+
+def compare_rejection(args):
+    print("set", "adaptation", "caught", "work point", *FIGURES, "missed", sep="\t")
+    for name in args.only:
+        bench = Bench(args.sets, name, model=args.model)
+        if bench.spotter.panel.first_stage.model.kind == "gaussian":
+            results = list(in_the_papers_way(bench, args.thresholds))
+        else:
+            results = [("none", bench.each_file(()))]
+        for part, lines in (*results, ("--adapt", bench.each_file())):
+            own = caught_by_the_paper(bench, lines), work_point(*bench.scores(lines))
+            figures = bench.test.score(lines, SKIP)
+            shown = (*own, *(figures[each] for each in (*FIGURES, "missed")))
+            print(name, part, *(f"{each:.1f}" for each in shown), sep="\t", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    experiments = parser.add_subparsers(required=True)
+    weights, rejection = map(experiments.add_parser, ("weights", "rejection"))
+    for experiment, run in ((weights, compare_weights), (rejection, compare_rejection)):
+        experiment.set_defaults(run=run)
+        experiment.add_argument("model", type=Path)
+        experiment.add_argument("--sets", type=Path, required=True, help="the folder of test sets")
+    weights.add_argument("work", type=Path, help="the folder in which the model was trained")
+    weights.add_argument("--runs", type=int, default=Effort.runs, help="as in the training")
+    sets = ("digits", "commands200")
+    rejection.add_argument("--only", nargs="+", choices=sets, default=sets)
+    rejection.add_argument(
+        "--thresholds",
+        nargs="+",
+        type=float,
+        default=[0.01, 0.1, 1],
+        help="for a lesson, in false alarms an hour",
+    )
+    args = parser.parse_args()
+    args.run(args)
+
+
+if __name__ == "__main__":
+    main()
