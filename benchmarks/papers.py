@@ -165,10 +165,9 @@ def adapted(panel, utterances, threshold):
 def in_the_papers_way(bench, thresholds):
     """Each result's name, and its events."""
     panel, utterances = bench.spotter.panel, list(utterances_of(bench))
+    teaching = [each for each in utterances if each.teaches]
     for threshold in (0, *thresholds):
-        change, lessons = adapted(
-            panel, [each for each in utterances if each.teaches and threshold], threshold
-        )
+        change, lessons = adapted(panel, teaching if threshold else [], threshold)
         events = (
             {
                 "file": each.file,

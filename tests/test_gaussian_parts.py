@@ -1,5 +1,7 @@
 """Cepstra, mixture scoring and estimation, against their textbook forms."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.special
@@ -8,7 +10,13 @@ import scipy.stats
 from streamkws.acoustic.cepstra import DELAY, FEATURES, STATIC, CepstrumStream, FrontEnd
 from streamkws.acoustic.features import RATE, log_mel_of_clip
 from streamkws.acoustic.mixtures import Mixtures
+from streamkws.model import SHIPPED
+from streamkws.text.languages import language_of
+from streamkws.text.lexicon import Lexicon
+from streamkws.training.corpus import SPEECH, Clip
 from streamkws.training.gaussian.estimation import Moments, accumulate, doubled, maximised
+from streamkws.training.gaussian.filler import filler_of
+from streamkws.training.transcripts import transcripts_of, untied_states
 
 WIDE = FrontEnd.between(100, 7400)
 
@@ -85,3 +93,19 @@ def test_splitting_finds_a_states_two_clusters_and_an_unheard_state_stays_finite
     assert np.allclose(mixtures.precisions[0] ** -0.5, 0.5, atol=0.07)
     assert np.allclose(np.sort(moments.frames[0]) / 4000, [0.25, 0.75], atol=0.03)
     assert np.isfinite(mixtures.logits(features)).all()
+
+
+def test_mandarins_filler_has_the_syllables_that_no_transcript_has_and_no_longer_word():
+    language = language_of(Lexicon(SHIPPED / "zh"))
+    transcripts = transcripts_of([Clip("", SPEECH, "", "妈妈 不")], language)
+    states = untied_states(transcripts, language, 3)
+    filler = filler_of(
+        SimpleNamespace(language=language, lexicon=language.lexicon, transcripts=transcripts), states
+    )
+
+    def has(*phones):
+        return np.isfinite(filler.ending[filler.last_nodes([states.of_word(phones)])]).any()
+
+    assert has("m", "a1")
+    assert has("b", "a3")
+    assert not has("m", "a1", "m", "a1")
