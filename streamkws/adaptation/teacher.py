@@ -49,6 +49,9 @@ class Teacher:
         return [each for each in known if each.features.shape[1] >= self.panel.width]
 
     def neighbours(self, examples: Sequence[Example]) -> Neighbours | None:
+        """Only for networks: a mixture's features are cepstra too, so the two views would err together."""
+        if isinstance(self.panel.first_stage.model.acoustics, Mixtures):
+            return None
         whole = [each for each in examples if len(each.contour)]
         enough = self.panel.commands and len(whole) >= LEAST_EXAMPLES and "neighbours" in self.methods
         return Neighbours(whole, self.panel.width) if enough else None
