@@ -18,6 +18,7 @@ from streamkws.model import HEAD_FILE, Model
 from streamkws.text.languages import language_of
 from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
 from streamkws.training import confidence_steps
+from streamkws.training.adaptation_step import prepare_adaptation
 from streamkws.training.corpus import HELD_OUT, pack
 from streamkws.training.effort import Effort
 from streamkws.training.gaussian import steps as gaussian_steps
@@ -70,6 +71,7 @@ def _steps(recipe: Recipe) -> dict[str, Step]:
     return acoustic | {
         "calibrate": partial(confidence_steps.calibrate, method=recipe.weights),
         "commands": confidence_steps.calibrate_commands,
+        "adaptation": prepare_adaptation,
     }
 
 

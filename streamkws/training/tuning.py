@@ -15,6 +15,7 @@ from streamkws.training.model import TorchNetwork
 from streamkws.verifier.convert import HEADS, LAYERS, TAPPED_LAYERS, WIDTH
 
 RANK = 48
+STEPS_PER_DEVIATION = 12  # at least, in the stored change
 GAIN = 0.5  # of the change, so that one learning rate suits it and the head
 
 
@@ -125,8 +126,12 @@ class TorchVerifier(nn.Module):
                 module.resume(tuning)
 
     def tuning(self) -> dict[str, np.typing.NDArray[np.float16]]:
-        """What `streamkws.verifier.convert.tuned` applies; as coarse as in training, so it compresses."""
+        """What `streamkws.verifier.convert.tuned` applies."""
         parts = (module.export() for module in self.modules() if isinstance(module, Tuned))
-        return {
-            name: array.detach().bfloat16().half().numpy() for part in parts for name, array in part.items()
-        }
+        return {name: _coarse(array.detach().numpy()) for part in parts for name, array in part.items()}
+
+
+def _coarse(values: Floats) -> np.typing.NDArray[np.float16]:
+    """So that it compresses. The encoder is rounded to 8 bits afterwards anyway."""
+    step = 2 ** np.floor(np.log2(values.std() / STEPS_PER_DEVIATION + 1e-9))
+    return np.asarray(np.rint(values / step) * step + 0.0, np.float16)
