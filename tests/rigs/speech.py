@@ -5,6 +5,7 @@ import io
 import subprocess
 
 import soundfile
+import soxr
 
 from rigs.processes import require
 
@@ -16,6 +17,14 @@ def say(text, voice="rms"):
     command = ["flite", "-voice", voice, "-t", text, "-o", "/dev/stdout"]
     wav = subprocess.run(command, capture_output=True, check=True).stdout
     return soundfile.read(io.BytesIO(wav), dtype="float32")[0]
+
+
+def say_mandarin(pinyin):
+    """From syllables with tone digits; float32 at 16 kHz."""
+    require("espeak-ng")
+    command = ["espeak-ng", "-v", "cmn-latn-pinyin", "--stdout", pinyin]
+    wav = subprocess.run(command, capture_output=True, check=True).stdout
+    return soxr.resample(*soundfile.read(io.BytesIO(wav), dtype="float32"), 16000)
 
 
 def hear(spotter, samples, block=None, sample_rate=16000):
