@@ -137,6 +137,7 @@ def sherpa(inputs, python, model):
 STARTS = {  # the same at every size
     "--help": lambda inputs: run("--help", expect="spot"),
     "spot, short": lambda inputs: run("spot", *demo.OPTIONS, "--verifier", "on", "--demo", expect="demo"),
+    "spot, Mandarin": lambda inputs: run("spot", "-k", "你好世界", "--language", "zh", "--demo"),
     "spot, first start": lambda inputs: first_start(inputs, "off"),
     "spot, first start, verifier": lambda inputs: first_start(inputs, "on"),
     "fetch-verifier": fetch_verifier,

@@ -8,7 +8,7 @@ from pathlib import Path
 from streamkws.errors import InputError
 from streamkws.model import SHIPPED, shipped_folder
 from streamkws.training.discriminative import METHODS
-from streamkws.training.effort import FURTHER, Effort
+from streamkws.training.effort import FURTHER, GAUSSIAN, Effort
 from streamkws.training.recipe import Recipe, train
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ def run(args: Namespace) -> int:
         raise InputError(f'--weights must be one of {", ".join(METHODS)}, not "{args.weights}"')
     start = args.start and _model_folder(args.start)
     chosen = {field.name: vars(args)[field.name] for field in fields(Effort)}
+    usual = GAUSSIAN if args.kind == "gaussian" else FURTHER if start else Effort()
     recipe = Recipe(
         corpora=args.corpora,
         target=args.out,
@@ -34,7 +35,7 @@ def run(args: Namespace) -> int:
         narrowband=args.narrowband,
         weights=args.weights,
         skip_bad=args.skip_bad_rows,
-        effort=replace(FURTHER if start else Effort(), **{k: v for k, v in chosen.items() if v is not None}),
+        effort=replace(usual, **{k: v for k, v in chosen.items() if v is not None}),
     )
     try:
         train(recipe, args.only)

@@ -26,3 +26,5 @@ class Effort:
 
 # For networks that start from another model's, and so from a few hours of speech.
 FURTHER = Effort(teacher_steps=700, embedded_steps=1800, verifier_steps=1400)
+# Gaussians are a reference, and slow to search with many keywords.
+GAUSSIAN = Effort(runs=2, keywords=200, utterances=600)

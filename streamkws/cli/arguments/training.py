@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 
-from streamkws.cli.arguments.common import NewCommand, checked
+from streamkws.cli.arguments.common import NewCommand, checked, whole_number
 from streamkws.errors import InputError
-from streamkws.training.effort import FURTHER, Effort
+from streamkws.training.effort import FURTHER, GAUSSIAN, Effort
 
 _RANGES = {"states": (16, 8000), "runs": (2, 100), "keywords": (20, 10_000), "utterances": (20, 10**6)}
 
@@ -57,23 +56,17 @@ def add_commands(command: NewCommand) -> None:
     train.add_argument("--only", nargs="+", default=(), metavar="STEP", help="run just these steps")
     sizes = train.add_argument_group("the size of each step")
     for field in fields(Effort):
-        further = getattr(FURTHER, field.name)
-        default = f"{field.default}" + (f"; with --start, {further}" if further != field.default else "")
+        default = f"{field.default}"
+        for case, effort in (("with --start", FURTHER), ("for Gaussians", GAUSSIAN)):
+            if (other := getattr(effort, field.name)) != field.default:
+                default += f"; {case}, {other}"
         is_share = isinstance(field.default, float)
         sizes.add_argument(
             f"--{field.name.replace('_', '-')}",
-            type=checked(
-                _parse_share if is_share else partial(_parse_count, *_RANGES.get(field.name, (1, 10**7)))
-            ),
+            type=checked(_parse_share) if is_share else whole_number(*_RANGES.get(field.name, (1, 10**7))),
             metavar="X" if is_share else "N",
             help=f"{field.metadata['help']} (default: {default})",
         )
-
-
-def _parse_count(least: int, most: int, text: str) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
-        raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
-    return int(text)
 
 
 def _parse_share(text: str) -> float:
