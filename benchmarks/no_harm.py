@@ -4,6 +4,7 @@ python benchmarks/no_harm.py SETS [--only new-speaker sound-alike]
 """
 
 import argparse
+import itertools
 import json
 from pathlib import Path
 
@@ -63,6 +64,12 @@ def sound_alike(bench, plain):
         yield [cut(piece, 0, 120)._replace(file=""), Piece(np.concatenate(said_again), piece.rate, "repeats")]
 
 
+def after_sound_alikes(bench, plain):
+    """All those repeats, and then all files."""
+    repeats = (piece._replace(file="") for _, piece in sound_alike(bench, plain))
+    yield itertools.chain(repeats, map(whole, bench.files))
+
+
 # Each has its set, and the share of each file that is not scored.
 CASES = {
     "only-commands": (only_commands, "digits", SKIP),
@@ -71,6 +78,7 @@ CASES = {
     "long-wait": (long_wait, "wake", 0),
     "sound-alike": (sound_alike, "digits", 0),
     "sound-alike-keyword": (sound_alike, "wake", 0),
+    "after-sound-alikes": (after_sound_alikes, "wake", 0),
 }
 
 

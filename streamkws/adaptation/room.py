@@ -16,6 +16,7 @@ from streamkws.jit import summing_kernel
 WINDOW = 50 * STEP  # 2 s
 PARTS = 16  # of the filter, a step each
 EARLIEST = 320  # samples; sooner echoes do no harm, and a voice's pitch lies there
+UPDATE_WINDOWS = 8
 SETTLED_WINDOWS = 24  # after which every second one is enough
 KEPT_SHARE = 0.95  # of each half of the estimate, when a window joins it: it lasts three minutes of speech
 LEAST_SWING = 10.0  # in power, between a window's loud and quiet steps; steady noise teaches nothing
@@ -55,7 +56,7 @@ class Room:
         self._halves[half] *= KEPT_SHARE
         self._halves[half] += np.log(spectrum.real**2 + spectrum.imag**2 + 1e-18)
         self._weights[half] = KEPT_SHARE * self._weights[half] + 1
-        if self._windows % (4 if self._windows < SETTLED_WINDOWS else 8) == 0:
+        if self._windows % UPDATE_WINDOWS == 0:
             self.predictor = _predictor(self._halves / self._weights)
 
 
