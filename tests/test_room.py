@@ -12,7 +12,8 @@ SECOND = 16000
 def bursts(seconds, seed=0):
     """Noise that comes and goes as syllables do."""
     rng = np.random.default_rng(seed)
-    loudness = np.repeat(rng.choice([0.003, 0.03, 0.1], 4 * seconds), SECOND // 4)
+    lengths = rng.integers(SECOND // 20, SECOND // 4, 20 * seconds)
+    loudness = np.repeat(10 ** rng.uniform(-2.5, -1, len(lengths)), lengths)[: seconds * SECOND]
     return (rng.standard_normal(len(loudness)) * loudness).astype(np.float32)
 
 
