@@ -19,7 +19,7 @@ NEIGHBOURS, NEAREST = 8, 3
 FALL_OFF = 0.1  # the distance beyond the nearest at which a neighbour's weight is 1 / e
 FAMILIAR, STRANGE = 0.3, 0.8  # distances at which neighbours count in full, and not at all
 ONE_VOICE_TO_CROWD = 0.45, 0.6  # the same for the stream's usual distance: a crowd has no repeats
-SPREAD = 0.65  # how much of a remembered utterance's score comes from its neighbours
+BORROWED = 0.65  # how much of a remembered utterance's score comes from its neighbours
 OWN_WAY = 0.3  # the pooled score from which an utterance shows how the speaker says a command
 UNLIKE_COST, MOST_UNLIKE = 5.0, 0.8
 LEAST_SPREAD, MOST_SPREAD = 1.0, 2.0  # of the neighbours' own scores
@@ -110,19 +110,19 @@ class Neighbours:
         self.trust = _nearness(usual, *ONE_VOICE_TO_CROWD)
         weights = _weights(distances)
         links = np.sqrt(weights * weights.T) + 0.1 * (weights + weights.T)  # mutual ones count most
-        own = np.array([(1 - SPREAD) * (1 if e.is_right is None else JUDGED_WEIGHT) for e in examples])
+        own = np.array([(1 - BORROWED) * (1 if e.is_right is None else JUDGED_WEIGHT) for e in examples])
         self._columns = {phrase: i for i, phrase in enumerate(dict.fromkeys(e.phrase for e in examples))}
-        system = np.diag(own + SPREAD) - SPREAD * links / links.sum(axis=1, keepdims=True)
+        system = np.diag(own + BORROWED) - BORROWED * links / links.sum(axis=1, keepdims=True)
         self._scores = np.array([self._row(each, each.is_right) for each in examples])
         self._pooled = np.linalg.solve(system, own[:, None] * self._scores)
         self._heard = np.array([self._row(each, None) for each in examples])
         lift = np.maximum(self._pooled - self._scores, 0)
         self._pooled -= lift * (1 - _plausibility(self._heard, weights, self._heard))
         self._own_ways = (self._pooled > OWN_WAY) & (self._pooled == self._pooled.max(axis=1, keepdims=True))
-        for own, pooled in zip(self._own_ways.T, self._pooled.T, strict=True):
-            if own.any():  # where there are clear examples, the doubtful ones may be another word
-                own &= pooled >= min(np.median(pooled[own]), score_of(LESSON_FA_PER_HOUR))
-        self._usual = [_usual_distance(distances[own][:, own]) for own in self._own_ways.T]
+        for ways, pooled in zip(self._own_ways.T, self._pooled.T, strict=True):
+            if ways.any():  # where there are clear examples, the doubtful ones may be another word
+                ways &= pooled >= min(np.median(pooled[ways]), score_of(LESSON_FA_PER_HOUR))
+        self._usual = [_usual_distance(distances[ways][:, ways]) for ways in self._own_ways.T]
         self.pooled = {
             each.number: each.score + self.trust * float(row[self._columns[each.phrase]] - each.score)
             for each, row in zip(examples, self._pooled, strict=True)
