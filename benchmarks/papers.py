@@ -32,7 +32,7 @@ from streamkws.judge import command_verdict
 from streamkws.model import Model
 from streamkws.training.confidence_steps import gather
 from streamkws.training.discriminative import METHODS, train_weights
-from streamkws.training.effort import Effort
+from streamkws.training.effort import GAUSSIAN, Effort
 from streamkws.training.runs import first_stage_of
 from streamkws.training.trials import Trials
 from streamkws.training.work import Work
@@ -206,7 +206,7 @@ def main():
         experiment.add_argument("model", type=Path)
         experiment.add_argument("--sets", type=Path, required=True, help="the folder of test sets")
     weights.add_argument("work", type=Path, help="the folder in which the model was trained")
-    weights.add_argument("--runs", type=int, default=Effort.runs, help="as in the training")
+    weights.add_argument("--runs", type=int, default=GAUSSIAN.runs, help="as in the training")
     sets = ("digits", "commands200")
     rejection.add_argument("--only", nargs="+", choices=sets, default=sets)
     rejection.add_argument(
