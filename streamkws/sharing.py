@@ -12,14 +12,16 @@ _in_use: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary(
 _lock = threading.Lock()
 
 
+def stamps(path: Path) -> list[tuple[Path, int, int]]:
+    """The name, size and time of a file, or of a folder's files, as they are now."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [(file.absolute(), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
+
+
 def shared(load: Callable[[Path], Loaded], path: Path) -> Loaded:
     """`load(path)`, unless its result for this file or folder, as it is now, is still in use."""
     try:
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        key = (
-            load,
-            tuple((file.absolute(), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files),
-        )
+        key = (load, *stamps(path))
     except OSError:
         return load(path)  # which names the cause
     with _lock:

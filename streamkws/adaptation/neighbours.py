@@ -113,10 +113,10 @@ class Neighbours:
         own = np.array([(1 - BORROWED) * (1 if e.is_right is None else JUDGED_WEIGHT) for e in examples])
         self._columns = {phrase: i for i, phrase in enumerate(dict.fromkeys(e.phrase for e in examples))}
         system = np.diag(own + BORROWED) - BORROWED * links / links.sum(axis=1, keepdims=True)
-        self._scores = np.array([self._row(each, each.is_right) for each in examples])
-        self._pooled = np.linalg.solve(system, own[:, None] * self._scores)
+        judged = np.array([self._row(each, each.is_right) for each in examples])
+        self._pooled = np.linalg.solve(system, own[:, None] * judged)
         self._heard = np.array([self._row(each, None) for each in examples])
-        lift = np.maximum(self._pooled - self._scores, 0)
+        lift = np.maximum(self._pooled - judged, 0)
         self._pooled -= lift * (1 - _plausibility(self._heard, weights, self._heard))
         self._own_ways = (self._pooled > OWN_WAY) & (self._pooled == self._pooled.max(axis=1, keepdims=True))
         for ways, pooled in zip(self._own_ways.T, self._pooled.T, strict=True):

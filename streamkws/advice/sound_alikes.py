@@ -84,11 +84,10 @@ class SoundAlikes:
 
 def _words_of(vocabulary: Vocabulary) -> Iterator[tuple[Word, float]]:
     """With their log probabilities."""
-    states, entering, ending = (each.tolist() for each in vocabulary[:1] + vocabulary[2:])
+    states, log_probabilities = vocabulary.state.tolist(), vocabulary.log_probabilities().tolist()
     parents = np.repeat(np.arange(len(states)), np.diff(vocabulary.child_start)).tolist()
-    paths: list[tuple[Word, float]] = [((), 0.0)]
+    prefixes: list[Word] = [()]
     for node, parent in enumerate(parents, ROOT + 1):
-        word, weight = (*paths[parent][0], states[node]), paths[parent][1] + entering[node]
-        paths.append((word, weight))
-        if ending[node] > -np.inf and word != (PAUSE,):
-            yield word, weight + ending[node]
+        prefixes.append(word := (*prefixes[parent], states[node]))
+        if log_probabilities[node] > -np.inf and word != (PAUSE,):
+            yield word, log_probabilities[node]

@@ -13,14 +13,12 @@ from streamkws.cli.options import spotter_settings
 from streamkws.corpora import Utterance, read_corpus
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.model import Model, shipped_folder
 from streamkws.recalibration.commands import command_stages
 from streamkws.recalibration.folder import CHECKPOINTS, check_target, write_model
 from streamkws.recalibration.job import Fitted, Job
 from streamkws.recalibration.probes import rare_words
 from streamkws.recalibration.spotting import Recalibration
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.sharing import shared
 from streamkws.text.pronounce import Pronouncer
 
 log = logging.getLogger(__name__)
@@ -49,7 +47,7 @@ def run(args: Namespace) -> int:
 def _job(args: Namespace) -> Job:
     has_keywords = args.phrases or args.keyword_files or args.commands
     settings = spotter_settings(args) if has_keywords else SpotterSettings()
-    model = shared(Model.load, args.model or shipped_folder(args.language))
+    model = SpotterSettings(language=args.language, model=args.model).load_model()
     check_target(model.folder, args.output)
     utterances = _sample(read_corpus(*args.recordings, skip_bad=args.skip_bad), args.hours)
     if args.weights not in ("auto", "keep") and (args.commands or not any(each.text for each in utterances)):

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import unicodedata
 from collections.abc import Iterator
 
 
@@ -11,6 +12,12 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def columns(text: str) -> int:
+    """A Chinese character takes two, and a combining accent none."""
+    spacing = [each for each in printable(text) if not unicodedata.combining(each)]
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)
 
 
 def write_line(*cells: str) -> None:

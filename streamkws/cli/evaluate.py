@@ -2,13 +2,11 @@
 
 import json
 import logging
-import unicodedata
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from streamkws.cli.console import write_line
+from streamkws.cli.console import columns, write_line
 from streamkws.cli.options import spotter_settings
 from streamkws.corpora import Utterance, read_corpus
 from streamkws.errors import InputError
@@ -19,9 +17,7 @@ from streamkws.evaluation.page import shown
 from streamkws.evaluation.results import REPORT_FILE, RESULTS_FILE, write_results
 from streamkws.evaluation.saved import read_detections
 from streamkws.evaluation.truth import Truth
-from streamkws.model import Model, shipped_folder
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.sharing import shared
 
 log = logging.getLogger(__name__)
 
@@ -46,16 +42,16 @@ def run(args: Namespace) -> int:
 
 
 def _evaluate(args: Namespace, settings: SpotterSettings, utterances: list[Utterance]) -> Figures:
-    folder: Path = settings.model or shipped_folder(settings.language)
     budgets = {keyword.phrase: settings.budget(keyword) for keyword in settings.keywords}
     saved = read_detections(args.detections, utterances, budgets) if args.detections else None
     spotter = None if saved else settings.build()
-    truth = Truth(shared(Model.load, folder), settings.keywords, commands=settings.commands)
+    model = settings.load_model()
+    truth = Truth(model, settings.keywords, commands=settings.commands)
     if not settings.commands:
         _warn_of_other_labels(utterances, truth)
     verifying = spotter.verifying if spotter else None
     args.output.mkdir(parents=True, exist_ok=True)
-    journal = Journal(args.output / f".checkpoint-{digest(settings, verifying, fingerprint(folder))}")
+    journal = Journal(args.output / f".checkpoint-{digest(settings, verifying, fingerprint(model.folder))}")
     heard = listen(utterances, spotter, truth, journal, skip_bad=args.skip_bad)
     if saved:
         heard = [each._replace(findings=saved[each.utterance]) for each in heard]
@@ -89,11 +85,7 @@ def _print_table(results: Figures) -> None:
         alarms = [shown(own[name], 2) for name in ("fa_per_keyword_hour", "fa_per_keyword_hour_95")]
         counts = str(figures["occurrences"]), str(own["false_alarms"])
         rows.append([figures["keyword"], counts[0], *hits, counts[1], *alarms, shown(figures["fom"])])
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
     for keyword, *cells in rows:
-        padded = keyword + " " * (widths[0] - _width(keyword))
+        padded = keyword + " " * (widths[0] - columns(keyword))
         write_line("  ".join([padded, *map(str.rjust, cells, widths[1:])]))
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,9 +1,8 @@
 """Detections for people to read."""
 
-import unicodedata
 from collections.abc import Iterable
 
-from streamkws.cli.console import printable, write_line
+from streamkws.cli.console import columns, write_line
 from streamkws.detection import Detection
 from streamkws.keyword import Keyword
 
@@ -12,7 +11,7 @@ class Table:
     """Prints rows as they come, so the widths are settled first. The last column says where or when."""
 
     def __init__(self, keywords: Iterable[Keyword], last_heading: str, with_verdict: bool = False) -> None:
-        self._keyword_width = max(len("keyword"), *(_columns(keyword.phrase) for keyword in keywords))
+        self._keyword_width = max(len("keyword"), *(columns(keyword.phrase) for keyword in keywords))
         self._last_heading = last_heading
         self._with_verdict = with_verdict
         self.is_empty = True
@@ -37,19 +36,13 @@ class Table:
         cells = [
             f"{start:>10}",
             f"{end:>10}",
-            keyword + " " * (self._keyword_width - _columns(keyword)),
+            keyword + " " * (self._keyword_width - columns(keyword)),
             f"{score:>10}",
             f"{rate:>8}",
         ]
         if self._with_verdict:
             cells.append(f"{verdict:<8}")
         write_line("  ".join([*cells, last]))
-
-
-def _columns(text: str) -> int:
-    """A Chinese character takes two, and a combining accent none."""
-    spacing = [each for each in printable(text) if not unicodedata.combining(each)]
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)
 
 
 def _clock(time_s: float) -> str:

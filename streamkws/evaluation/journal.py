@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from streamkws.corpora import Utterance
+from streamkws.sharing import stamps
 
 
 def digest(*things: object) -> str:
@@ -15,9 +16,7 @@ def digest(*things: object) -> str:
 
 
 def fingerprint(path: Path) -> str:
-    """Of a file, or of a folder's files, as they are now."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return digest([(file.absolute(), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files])
+    return digest(stamps(path))
 
 
 def key_of(utterance: Utterance) -> str:

@@ -1,15 +1,12 @@
 """Keywords to try on the user's audio. Minutes of it hold few false alarms of a few, but many of hundreds."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
-from streamkws.arrays import Doubles
 from streamkws.errors import InputError
 from streamkws.model import Model
-from streamkws.search.vocabulary import Vocabulary
 from streamkws.text.language import Language
 from streamkws.text.phones import unstressed
 from streamkws.training.held_out import MOST_OCCURRENCES
@@ -23,7 +20,7 @@ def rare_words(model: Model, language: Language, count: int) -> list[str]:
     """Words that are hardly ever said. Those of the filler's vocabulary come first: the rest are odder."""
     phones, rng = set(model.states.phones), np.random.default_rng(0)
     entries = [(word, ways) for word, ways in language.lexicon if len(ways[0]) in PHONES and word.isalpha()]
-    probabilities = _probabilities(model.vocabulary)
+    probabilities = np.exp(model.vocabulary.log_probabilities())
     known: list[str] = []
     others: list[str] = []
     for word, ways in (entries[at] for at in rng.permutation(len(entries))[:EXAMINED]):
@@ -49,11 +46,3 @@ def said_words(texts: Iterable[str], model: Model, language: Language, count: in
         return bool(ways) and len(ways[0]) >= PHONES.start and sayable and word.isalpha()
 
     return [word for word, times in counts.most_common() if times <= most and suits(word)][:count]
-
-
-def _probabilities(vocabulary: Vocabulary) -> Doubles:
-    """Of the word that ends at each node."""
-    path = vocabulary.entering.astype(np.float64)
-    for parent, (first, stop) in enumerate(itertools.pairwise(vocabulary.child_start.tolist())):
-        path[first:stop] += path[parent]
-    return np.asarray(np.exp(path + vocabulary.ending))

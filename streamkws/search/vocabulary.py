@@ -4,13 +4,14 @@ A loop of free states explains any sound, so it cannot tell a keyword that was h
 word that was heard well. A loop of real words can: only the similar word has a cheap rival explanation.
 """
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from streamkws.acoustic.states import PAUSE
-from streamkws.arrays import Floats, Ints
+from streamkws.arrays import Doubles, Floats, Ints
 from streamkws.jit import kernel
 from streamkws.search.graph import Word
 from streamkws.search.viterbi import ENTERED
@@ -46,6 +47,13 @@ class Vocabulary(NamedTuple):
                 np.log([best[prefix] / best[prefix[:-1]] for prefix in prefixes]).astype(np.float32),
                 np.log([words.get(prefix, 0) / best[prefix] for prefix in prefixes]).astype(np.float32),
             )
+
+    def log_probabilities(self) -> Doubles:
+        """Of the word that ends at each node."""
+        path = self.entering.astype(np.float64)
+        for parent, (first, stop) in enumerate(itertools.pairwise(self.child_start.tolist())):
+            path[first:stop] += path[parent]
+        return path + self.ending
 
     def last_nodes(self, words: Iterable[Word]) -> Ints:
         """Where each word ends, for those that the tree has."""
