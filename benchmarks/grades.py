@@ -1,4 +1,4 @@
-"""Whether the grades of `streamkws check` foretell the misses. docs/keywords.md has the results.
+"""Whether the grades of `streamkws check` foretell the misses. docs/guides/keywords.md has the results.
 
 grades.py test SETS DETECTIONS   on the test sets, from what `compare.py --save DETECTIONS` wrote
 grades.py fit WORK               fits the grade's weights to the held-out runs in a training's work folder

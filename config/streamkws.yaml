@@ -1,5 +1,5 @@
 # streamkws serve --config config/streamkws.yaml
-# docs/configuration.md describes every key.
+# docs/reference/configuration.md describes every key.
 
 keywords:
   - hey computer

@@ -51,7 +51,9 @@ def test_the_example_works_also_as_windows_saves_it(read):
 
 
 def test_the_manuals_example_is_valid(read):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "configuration.md").read_text(), re.DOTALL)
+    example = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.DOTALL
+    )
     assert [each.source.name for each in read(example[1]).sources] == ["desk", "door", "pbx"]
 
 

@@ -270,6 +270,6 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
 
 
 def test_the_manuals_example_runs(capsys):
-    manual = (Path(__file__).parents[1] / "docs" / "python.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[1] / "docs/reference/python.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     assert [line.rsplit(" ", 3)[0] for line in capsys.readouterr().out.splitlines()] == list(demo.SPANS)

@@ -1,4 +1,4 @@
-"""What the control socket can be asked; docs/control.md describes each command."""
+"""What the control socket can be asked; docs/reference/control.md describes each command."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Events as subscribers see them; docs/events.md is the schema."""
+"""Events as subscribers see them; docs/reference/events.md is the schema."""
 
 import re
 from collections.abc import Callable, Mapping

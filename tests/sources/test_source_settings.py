@@ -88,7 +88,7 @@ def test_a_second_daemon_cannot_take_the_port(run_source, tmp_path, kind):
         read_source(tmp_path, type=kind, listen=port).prepare()
 
 
-@pytest.mark.parametrize("page", ["sources", "telephony", "home-assistant"])
+@pytest.mark.parametrize("page", ["reference/sources", "guides/telephony", "guides/home-assistant"])
 def test_the_documented_configurations_are_valid(tmp_path, page):
     text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
