@@ -10,9 +10,9 @@ from streamkws.audio.blocks import reblock
 from streamkws.audio.file import AudioFile, open_audio
 from streamkws.audio.mix import Likeness, mix_down
 from streamkws.audio.pcm import PcmFormat
-from streamkws.cli.progress import Progress
 from streamkws.detection import Detection
 from streamkws.errors import InputError
+from streamkws.progress import Progress
 
 if TYPE_CHECKING:
     from streamkws.spotter import Stream

@@ -15,7 +15,7 @@ _lock = threading.RLock()
 
 
 class Progress:
-    """Counts bytes of input, which are known without opening a file. Any thread may advance it."""
+    """Counts in the unit of its total. Any thread may advance it."""
 
     def __init__(self, bar: "tqdm[Never] | None") -> None:
         self._bar = bar
@@ -24,10 +24,10 @@ class Progress:
     def is_shown(self) -> bool:
         return self._bar is not None
 
-    def advance(self, n_bytes: int) -> None:
+    def advance(self, amount: float) -> None:
         if self._bar is not None:
             with _lock:
-                self._bar.update(n_bytes)
+                self._bar.update(min(amount, self._bar.total - self._bar.n))  # tqdm warns past its total
 
     def hidden(self) -> contextlib.AbstractContextManager[object]:
         """For writing to standard output."""
@@ -35,9 +35,9 @@ class Progress:
 
 
 @contextlib.contextmanager
-def showing_progress(title: str, total_bytes: int) -> Iterator[Progress]:
+def showing_progress(title: str, total: float) -> Iterator[Progress]:
     """There is no bar without a terminal, or without a total."""
-    if not total_bytes or not sys.stderr.isatty():
+    if not total or not sys.stderr.isatty():
         yield Progress(None)
         return
     from tqdm import tqdm  # slow to import
@@ -45,7 +45,7 @@ def showing_progress(title: str, total_bytes: int) -> Iterator[Progress]:
 
     tqdm.set_lock(_lock)  # its own is a named semaphore on macOS, which Ctrl-C would leak
     with (
-        tqdm(desc=title, total=total_bytes, bar_format=_SHAPE, leave=False, dynamic_ncols=True) as bar,
+        tqdm(desc=title, total=total, bar_format=_SHAPE, leave=False, dynamic_ncols=True) as bar,
         logging_redirect_tqdm([logging.getLogger("streamkws")]),
     ):
         yield Progress(bar)
