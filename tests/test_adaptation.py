@@ -11,7 +11,7 @@ from rigs.speech import say
 
 from streamkws import InputError, Keyword, Profile, Spotter
 from streamkws.adaptation.examples import KEPT, score_of
-from streamkws.adaptation.profile import MOST_DOUBTS
+from streamkws.adaptation.profile import LEAST_NEWS, MOST_DOUBTS
 from streamkws.cli import run
 from streamkws.model import REFERENCE_FILE, shipped_folder
 
@@ -169,6 +169,20 @@ def test_a_profile_can_be_frozen_rolled_back_and_reset(spotter, lesson, learned)
     assert 0 < len(profile.memory.examples) < len(learned[1].examples)
     profile.reset()
     assert hear(spotter, short, profile) == hear(spotter, short, False)
+    with pytest.raises(InputError, match="no earlier update"):
+        profile.roll_back()
+
+
+def test_rolling_back_to_the_start_keeps_what_was_enrolled_or_judged(spotter, learned):
+    profile = Profile(learned[1])
+    spotter.stream(adapt=profile)
+    lesson = max(learned[1].examples, key=lambda each: each.score)
+    judged = {profile.take_number(): is_right for is_right in [False, *[True] * 2 * LEAST_NEWS]}
+    for number, is_right in judged.items():
+        profile.add(replace(lesson, number=number, is_right=is_right))
+    for _ in profile.memory.updates[1:]:
+        profile.roll_back()
+    assert {each.number: each.is_right for each in profile.memory.examples} == judged
     with pytest.raises(InputError, match="no earlier update"):
         profile.roll_back()
 

@@ -108,13 +108,15 @@ class Profile:
             self.memory = replace(self.memory, is_frozen=frozen)
 
     def roll_back(self) -> None:
-        """Forgets what brought the latest update, and all since."""
+        """Forgets what brought the latest update, and all since. What the user enrolled or judged stays."""
 
         def earlier(memory: Memory) -> Memory:
             if len(memory.updates) < 2:
                 raise InputError("there is no earlier update to return to; a reset forgets everything")
-            examples = tuple(each for each in memory.examples if each.number < memory.updates[-2])
-            return replace(memory, examples=examples, updates=memory.updates[:-1])
+            *before, first_number, _ = memory.updates
+            examples = (e for e in memory.examples if e.number < first_number or e.is_right is not None)
+            # Those that stay join the earlier update. As news they would bring another, without end.
+            return replace(memory, examples=tuple(examples), updates=(*before, memory.next_number))
 
         self._correct(earlier)
 
