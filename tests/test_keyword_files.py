@@ -79,7 +79,8 @@ def test_quotes_and_invisible_characters_from_an_editor_change_nothing(read, nam
 
 
 def test_a_json_list_is_a_list(read):
-    assert read("k.json", '["stop", "go"]') == (Keyword("stop"), Keyword("go"))
+    phrases = ["stop", "café", "\U00020bb7"]  # JSON escapes the last as two halves
+    assert read("k.json", json.dumps(phrases)) == tuple(map(Keyword, phrases))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +104,12 @@ def test_a_json_list_is_a_list(read):
         ),
         ("k.yaml", "- {phrase: a, fa_per_hour: 0}", 'k.yaml:1: "fa_per_hour" must be a number above 0'),
         ("k.yaml", "- a\n- {phrase: a, fa_per_hour: 1}", 'k.yaml:2: "a" is already given at k.yaml:1, with'),
+        ("k.yaml", "- stop\n - go\n- left", "k.yaml:1: an entry of the file runs on to line 2"),
+        ("k.yaml", "- stop\n  go", "k.yaml:1: an entry of the file runs on to line 2"),
+        ("k.yaml", "- !stop now", 'k.yaml:1: an entry of the file begins with "!stop"'),
+        ("k.yaml", "- {phrase: cue, phones: [K, Y, UW]}", 'k.yaml:1: a list of "phones" holds alternatives'),
+        ("k.json", '[{"phrase": "a", "sounds_like": null}]', 'k.json:1: "sounds_like" is null'),
+        ("k.json", '["\\ud83d"]', "k.json:1: an entry of the file holds half"),
         ("k.yaml", '- a\n- "b', "k.yaml:2: not valid YAML"),
         ("k.yaml", "- a\n- b\x07", "k.yaml:2: remove the control character U+0007"),
         pytest.param("k.yaml", "- " * 2000, "k.yaml: not valid YAML", id="deep nesting"),

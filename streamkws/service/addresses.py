@@ -64,8 +64,7 @@ def _state_dir(top: Mapping[str, Value]) -> Path:
 
 def _endpoint(value: Value) -> str:
     endpoint = value.parse(parse_endpoint)
-    path = ipc_path(endpoint)
-    return f"ipc://{(value.path.parent / path).absolute()}" if path else endpoint
+    return f"ipc://{keys.path(value, after='ipc://').absolute()}" if ipc_path(endpoint) else endpoint
 
 
 def _beside(publish: str) -> str:

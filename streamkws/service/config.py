@@ -10,7 +10,7 @@ from streamkws.settings.keywords import parse_keywords
 from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
 from streamkws.settings.state import parse_profile_name
 from streamkws.sources import keys
-from streamkws.sources.catalog import parse_source
+from streamkws.sources.catalog import parse_source, type_of
 from streamkws.sources.source import Source
 
 MAX_SOURCES = 256
@@ -103,7 +103,9 @@ def read_control(path: Path) -> tuple[str, ...]:
 
 
 def _sections(path: Path) -> tuple[dict[str, Value], dict[str, Value]]:
-    fields = read_yaml(path).fields(_TOP, required=["sources"])
+    given = read_yaml(path).fields(_TOP, required=["sources"])
+    turned_off = [key for key in ("metrics", "clips") if key in given and keys.bare_flag(given[key]) is False]
+    fields = {key: value for key, value in given.items() if key not in turned_off}
     return fields, fields["events"].fields(_EVENTS) if "events" in fields else {}
 
 
@@ -124,7 +126,7 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
             )
         if source.name in sources:
             raise entry.error(f'two sources are named "{source.name}"; rename one')
-        profile = fields["profile"].parse(parse_profile_name) if "profile" in fields else None
+        profile = _parse_profile(fields["profile"]) if "profile" in fields else None
         for other in sources.values():
             if profile and profile == other.profile:
                 raise entry.error(
@@ -133,12 +135,19 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
             if source.takes and source.takes == other.source.takes:
                 raise entry.error(f'source "{other.name}" already has {source.takes}; give each its own')
         max_streams = keys.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS)
-        kind = fields["type"].text().lower()
+        kind = type_of(entry)
         adapt = _adapts(top, fields, kind)
         sources[source.name] = SourceConfig(
             source, settings, kind, max_streams, "clips" in top, entry.origin, adapt, profile
         )
     return tuple(sources.values())
+
+
+def _parse_profile(value: Value) -> str:
+    """Whoever writes "profile: off" must not get their voice stored under that name."""
+    if keys.bare_flag(value) is not None:
+        raise value.error(f'"profile" takes a name, not "{value.bare}"; without the key, nothing is stored')
+    return value.parse(parse_profile_name)
 
 
 def _adapts(top: dict[str, Value], own: dict[str, Value], kind: str) -> bool:

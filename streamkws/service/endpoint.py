@@ -31,8 +31,11 @@ def host_and_port(endpoint: str) -> tuple[str, int]:
 
 def is_local(endpoint: str) -> bool:
     """Whether only this machine can reach it."""
+    if ipc_path(endpoint):
+        return True
+    host, _ = host_and_port(endpoint)
     try:
-        return bool(ipc_path(endpoint)) or ipaddress.ip_address(host_and_port(endpoint)[0]).is_loopback
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
 

@@ -16,6 +16,25 @@ Parsed = TypeVar("Parsed")
 _QUOTED = re.compile(
     r'"([^"]*)"|[\u201c\u201d\u201e]([^\u201c\u201d]*)[\u201c\u201d]|\u2018([^\u2018]*)\u2019'
 )
+_NULLS = ("null", "Null", "NULL", "~")
+
+_INDENT = 'indent this line as those beside it are, and put quotes around a value that holds ": "'
+_QUOTE = "put straight quotes around a value that begins with punctuation, and close each bracket"
+# By words in PyYAML's own account of the problem. The first that matches is given.
+_REMEDIES = {
+    "'\\t'": "write spaces in place of tabs",
+    "'`'": "remove the backticks",
+    "could not find expected ':'": 'write "key: value" or "- entry", each with its space',
+    "expected <block end>": _INDENT,
+    "mapping values are not allowed": _INDENT,
+    "expected the node content": _QUOTE,
+    "expected ',' or": _QUOTE,
+    "cannot start any token": _QUOTE,
+    "an alias": _QUOTE,
+    "undefined alias": _QUOTE,
+    "a quoted scalar": "close the quote, or put double quotes around the whole value",
+    "another document": 'remove the "---"',
+}
 
 
 def read_text(path: Path) -> str:
@@ -55,21 +74,46 @@ class Value:
     def is_list(self) -> bool:
         return isinstance(self.node, yaml.SequenceNode)
 
+    @property
+    def bare(self) -> str | None:
+        """Its text if it is a scalar without quotes, which other programs may mean as null or as a flag."""
+        return self.node.value if isinstance(self.node, yaml.ScalarNode) and not self.node.style else None
+
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.origin}: {problem}")
 
     def text(self) -> str:
         if not isinstance(self.node, yaml.ScalarNode):
             raise self.error(f"{self.label} must be text, not a {'list' if self.is_list else 'mapping'}")
-        text: str = self.node.value.strip()
-        if not self.node.style:  # YAML does not know curly quotes, so it may have cut what they enclose
-            text = unquoted(text)
-            if text.startswith("\u201c") and "\u201d" not in text:
-                raise self.error(f'{text} lacks its closing quote; YAML needs straight ones, like "this"')
+        if self.node.tag.startswith("!"):
+            raise self.error(
+                f'{self.label} begins with "{self.node.tag}", a YAML tag; write the value itself, in quotes'
+            )
+        text = self._quoted_text() if self.bare is None else self._bare_text(self.bare)
         if not text:
             raise self.error(f"{self.label} is empty")
         if "\0" in text:
             raise self.error(f"{self.label} holds a null character")
+        return text
+
+    def _quoted_text(self) -> str:
+        try:  # JSON escapes a rare character as two halves, which PyYAML does not join
+            return str(self.node.value).encode("utf-16", "surrogatepass").decode("utf-16").strip()
+        except UnicodeDecodeError as error:
+            raise self.error(
+                f"{self.label} holds half of a character's escape; type the character"
+            ) from error
+
+    def _bare_text(self, bare: str) -> str:
+        """Refuses what YAML has joined or cut without a word."""
+        if (last := self.node.end_mark.line) > self.node.start_mark.line:
+            raise self.error(
+                f'{self.label} runs on to line {last + 1}; check the indentation and the "- " there, '
+                "or put quotes around the whole"
+            )
+        text = unquoted(bare.strip())
+        if text.startswith("\u201c") and "\u201d" not in text:
+            raise self.error(f'{text} lacks its closing quote; YAML needs straight ones, like "this"')
         return text
 
     def parse(self, parser: Callable[[str], Parsed]) -> Parsed:
@@ -92,12 +136,20 @@ class Value:
         """One text, or a list of them."""
         return tuple(each.text() for each in self.one_or_more())
 
-    def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Value"]:
+    def pairs(self, expected: str) -> list[tuple["Value", "Value"]]:
+        """A mapping's keys and values. A section whose lines are all commented out has none."""
+        if self.bare == "":
+            return []
         if not self.is_mapping:
-            raise self.error(f'{self.label} must hold "key: value" pairs; the keys are {", ".join(known)}')
+            raise self.error(f'{self.label} must hold "key: value" pairs; {expected}')
+        return [
+            (key := Value(self.path, key_node, "a key"), Value(self.path, node, f'"{key.text()}"'))
+            for key_node, node in self.node.value
+        ]
+
+    def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Value"]:
         fields: dict[str, Value] = {}
-        for key_node, node in self.node.value:
-            key = Value(self.path, key_node, "a key")
+        for key, value in self.pairs(f"the keys are {', '.join(known)}"):
             name = key.text()
             if name not in known:
                 close = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.7)
@@ -105,7 +157,9 @@ class Value:
                 raise key.error(f'unknown key "{name}"; {advice}')
             if name in fields:
                 raise key.error(f'"{name}" is given twice; remove one')
-            fields[name] = Value(self.path, node, f'"{name}"')
+            if value.bare in _NULLS:
+                raise key.error(f'"{name}" is null; remove the key, or put quotes around "{value.bare}"')
+            fields[name] = value
         for name in required:
             if name not in fields:
                 raise self.error(f'{self.label} needs "{name}"')
@@ -119,8 +173,9 @@ def read_yaml(path: Path) -> Value:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
-        advice = "; write spaces in place of tabs" if "'\\t'" in str(error.problem) else ""
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{context}{advice}") from error
+        problem = f"{error.problem}{context}"
+        remedy = next((f"{remedy}: " for words, remedy in _REMEDIES.items() if words in problem), "")
+        raise InputError(f"{path}:{line}: not valid YAML: {remedy}{problem}") from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{path}:{line}: remove the control character U+{error.character:04X}") from error

@@ -49,14 +49,14 @@ def without_repeats(keywords: Iterable[Keyword]) -> tuple[Keyword, ...]:
         repeat = f'{keyword.origin}: "{keyword.phrase}" is already given at'
         if (first := by_phrase.setdefault(keyword.phrase, keyword)) != keyword:
             raise InputError(f"{repeat} {first.origin}, with other settings; merge the two")
-        first = by_meaning.setdefault(replace(keyword, phrase=_plain(keyword.phrase)), keyword)
+        first = by_meaning.setdefault(replace(keyword, phrase=plain_phrase(keyword.phrase)), keyword)
         if first is not keyword:
             log.warning("%s %s; it counts once", repeat, first.origin)
     return tuple(by_meaning.values())
 
 
-def _plain(phrase: str) -> str:
-    """Only a word's first letter loses its case, since "US" is not said as "us" is."""
+def plain_phrase(phrase: str) -> str:
+    """Equal for repeats. Only a word's first letter loses its case, since "US" is not said as "us" is."""
     words = unicodedata.normalize("NFC", phrase).replace("\u2019", "'").split()
     return " ".join(word[0].lower() + word[1:] if word[1:] else word for word in words)
 
@@ -68,7 +68,16 @@ def _parse_keyword(entry: Value) -> Keyword:
     return Keyword(
         fields["phrase"].text(),
         sounds_like=fields["sounds_like"].texts() if "sounds_like" in fields else (),
-        phones=fields["phones"].texts() if "phones" in fields else (),
+        phones=_parse_phones(fields["phones"]) if "phones" in fields else (),
         fa_per_hour=fields["fa_per_hour"].parse(parse_positive) if "fa_per_hour" in fields else None,
         origin=entry.origin,
     )
+
+
+def _parse_phones(value: Value) -> tuple[str, ...]:
+    ways = value.texts()
+    if len(ways) > 1 and all(len(way.split()) == 1 for way in ways):
+        raise value.error(
+            f'a list of "phones" holds alternatives; write one pronunciation as "{" ".join(ways)}"'
+        )
+    return ways

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Sequence
 
 from streamkws.settings.document import Value
+from streamkws.sources import keys
 from streamkws.sources.source import Source
 
 # Each module has KEYS, REQUIRED and parse(name, fields). Only those that a configuration uses are imported.
@@ -20,20 +21,15 @@ _MODULES = {
 
 def parse_source(entry: Value, shared_keys: Sequence[str]) -> tuple[Source, dict[str, Value]]:
     """The source and all the entry's fields, of which the caller reads `shared_keys`. It binds nothing."""
-    kind = _type_of(entry)
-    if kind.text().lower() not in _MODULES:
-        raise kind.error(f'"type" must be one of {", ".join(_MODULES)}, not "{kind.text()}"')
-    module = importlib.import_module(f"streamkws.sources.{_MODULES[kind.text().lower()]}")
+    module = importlib.import_module(f"streamkws.sources.{_MODULES[type_of(entry)]}")
     fields = entry.fields(["name", "type", *module.KEYS, *shared_keys], required=["name", *module.REQUIRED])
     source: Source = module.parse(fields["name"].text(), fields)
     return source, fields
 
 
-def _type_of(entry: Value) -> Value:
+def type_of(entry: Value) -> str:
     """The type decides which other keys there may be, so it is read before they are checked."""
-    if not entry.is_mapping:
-        raise entry.error(f'{entry.label} must hold "key: value" pairs, with "name" and "type" among them')
-    for key, node in entry.node.value:
-        if key.value == "type":
-            return Value(entry.path, node, '"type"')
+    for key, value in entry.pairs('"name" and "type" are among them'):
+        if key.text() == "type":
+            return keys.choice(value, _MODULES)
     raise entry.error(f'{entry.label} needs "type": one of {", ".join(_MODULES)}')

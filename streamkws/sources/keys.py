@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import os
 import stat
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ Fields = Mapping[str, Value]
 
 LOWEST_RATE, HIGHEST_RATE = 8000, 192_000
 MAX_CHANNELS = 64
+FLAGS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
 
 
 def whole(value: Value, lowest: int, highest: int) -> int:
@@ -47,13 +49,20 @@ def choice(value: Value, choices: Collection[str]) -> str:
 
 def flag(fields: Fields, key: str) -> bool:
     """False unless given."""
-    choices = "true", "false", "yes", "no", "on", "off"
-    return key in fields and choice(fields[key], choices) in choices[::2]
+    return key in fields and FLAGS[choice(fields[key], FLAGS)]
 
 
-def path(value: Value) -> Path:
-    """Relative to the configuration file."""
-    return value.path.parent / value.text()
+def bare_flag(value: Value) -> bool | None:
+    """None unless it is a flag without quotes."""
+    return FLAGS.get((value.bare or "").lower())
+
+
+def path(value: Value, after: str = "") -> Path:
+    """Relative to the configuration file. `after` is a prefix, such as a scheme, that is no part of it."""
+    text = value.text().removeprefix(after)
+    if text.startswith("$"):
+        raise value.error(f'{value.label} begins with "$", but variables are not expanded; write the path')
+    return value.path.parent / os.path.expanduser(text)  # noqa: PTH111 - Path's raises on an unknown user
 
 
 def existing_file(value: Value) -> Path:

@@ -2,14 +2,12 @@
 
 import re
 import sys
-from pathlib import Path
 
 import pytest
 from rigs.sources import read_source
 from rigs.wire import TWILIO_URL
 
 from streamkws.errors import InputError
-from streamkws.service.config import read_config
 
 TWILIO = {"type": "twilio", "url": TWILIO_URL, "auth_token_env": "TOKEN"}
 
@@ -86,14 +84,3 @@ def test_a_second_daemon_cannot_take_the_port(run_source, tmp_path, kind):
     port = run_source(type=kind).port
     with pytest.raises(InputError, match=rf"cannot listen on 127\.0\.0\.1:{port}: Address already in use"):
         read_source(tmp_path, type=kind, listen=port).prepare()
-
-
-@pytest.mark.parametrize("page", ["reference/sources", "guides/telephony", "guides/home-assistant"])
-def test_the_documented_configurations_are_valid(tmp_path, page):
-    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text()
-    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
-    assert examples
-    (tmp_path / "call.wav").touch()
-    for example in examples:
-        (tmp_path / "c.yaml").write_text(f"keywords: [hello]\n{example}")
-        assert len(read_config(tmp_path / "c.yaml").sources) == 1

@@ -1,5 +1,7 @@
 """The keys of the `rtp` source."""
 
+from dataclasses import replace
+
 from streamkws.settings.document import Value
 from streamkws.sources import keys, listening
 from streamkws.sources.rtp.payloads import Codec, default_types, parse_codec
@@ -20,17 +22,14 @@ def parse(name: str, fields: keys.Fields) -> Rtp:
 
 
 def _types(value: Value) -> dict[int, Codec]:
-    if not value.is_mapping:
-        raise value.error('"payload_types" must hold pairs such as "96: L16/16000"')
     types: dict[int, Codec] = {}
-    for key_node, node in value.node.value:
-        key = Value(value.path, key_node, "a payload type")
-        number = keys.whole(key, 0, 127)
+    for key, codec in value.pairs('one might be "96: L16/16000"'):
+        number = keys.whole(replace(key, label="a payload type"), 0, 127)
         if 64 <= number <= 95:
             raise key.error(f"payload type {number} cannot be told from RTCP; use one from 96 to 127")
         if number in types:
             raise key.error(f"payload type {number} is given twice; remove one")
-        types[number] = Value(value.path, node, f"payload type {number}").parse(parse_codec)
+        types[number] = replace(codec, label=f"payload type {number}").parse(parse_codec)
         if types[number].name == "G722":
             keys.need_extra(key, "G722", "g722", "G.722")
     return types
