@@ -179,10 +179,8 @@ def main():
 
     received = []
     with running(cores=args.cores, keywords=keywords, verifier=args.verifier) as daemon:
-        idle_mb, collector = (
-            daemon.megabytes(),
-            threading.Thread(target=collect, args=(daemon.events, received), daemon=True),
-        )
+        idle_mb = daemon.megabytes()
+        collector = threading.Thread(target=collect, args=(daemon.events, received), daemon=True)
         collector.start()
         calls, cores_used = place_calls(daemon, packets, args)
         time.sleep(0.5)

@@ -41,7 +41,7 @@ class Daemon:
         addresses = config.addresses
         claims.folder(addresses.state_dir)
         self.loop = claims.enter_context(contextlib.closing(Loop()))
-        self._worker = claims.enter_context(contextlib.closing(Worker(self.loop.mailbox)))
+        self._worker = claims.enter_context(contextlib.closing(Worker("commands", self.loop.mailbox)))
         self._publisher = Publisher(claims, addresses.publish, config.history)
         self._clips = ClipStore(addresses.state_dir / "clips")
         self.pipeline = Pipeline(config.threads or default_threads(), self.loop, self._publish)

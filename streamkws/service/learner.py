@@ -1,11 +1,11 @@
 """The adaptation worker: one thread that updates every profile, so that decoding never waits for one."""
 
 import logging
-import queue
 import weakref
 from collections.abc import Callable
 
 from streamkws.service.mailbox import Mailbox
+from streamkws.service.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -14,20 +14,16 @@ class Learner:
     """A profile has at most one job here, which is a method of its own."""
 
     def __init__(self, mailbox: Mailbox) -> None:
-        self._jobs: queue.SimpleQueue[weakref.WeakMethod[Callable[[], None]] | None] = queue.SimpleQueue()
-        mailbox.start_thread("adaptation", self._run)
+        self._worker = Worker("adaptation", mailbox)
 
     def submit(self, job: Callable[[], None]) -> None:
         """Held weakly: a stream that has ended needs no update, and its features must go with it."""
-        self._jobs.put(weakref.WeakMethod(job))
+        waiting = weakref.WeakMethod(job)
+        self._worker.submit(lambda: _attempt(waiting()))
 
     def close(self) -> None:
         """Does not wait, since what is stored does not depend on an update."""
-        self._jobs.put(None)
-
-    def _run(self) -> None:
-        while (waiting := self._jobs.get()) is not None:
-            _attempt(waiting())
+        self._worker.close()
 
 
 def _attempt(job: Callable[[], None] | None) -> None:

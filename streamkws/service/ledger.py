@@ -53,8 +53,6 @@ class Ledger:
                 f"the stream of event {seq} has ended, or a reload took its profile; "
                 'what a stream teaches outlasts it only if the source names a "profile"'
             )
-        if profile.memory.is_frozen:
-            raise InputError("the profile is frozen; thaw it first")
         # A keyword can be a near miss several times as it is said, and only the best of those is kept.
         kept = {each.number for each in profile.memory.examples}
         for each in (entry, *filter(entry.overlaps, self._entries)):

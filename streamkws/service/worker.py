@@ -1,4 +1,4 @@
-"""The thread for slow commands. It runs one at a time, so changes cannot overtake each other."""
+"""A thread for slow jobs. It runs one at a time, so changes cannot overtake each other."""
 
 import queue
 from collections.abc import Callable
@@ -9,19 +9,18 @@ MAX_WAITING = 16
 
 
 class Worker:
-    def __init__(self, mailbox: Mailbox) -> None:
+    def __init__(self, name: str, mailbox: Mailbox) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        mailbox.start_thread("commands", self._run)
+        mailbox.start_thread(name, self._run)
 
     def is_full(self) -> bool:
         return self._jobs.qsize() >= MAX_WAITING
 
     def submit(self, job: Callable[[], object]) -> None:
-        """A signal handler may call it."""
         self._jobs.put(job)
 
     def close(self) -> None:
-        """Does not wait: a stop must not depend on how long a reload takes."""
+        """Does not wait: a stop must not depend on how long a job takes."""
         self._jobs.put(None)
 
     def _run(self) -> None:
