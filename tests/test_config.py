@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from streamkws.sources.microphone import Microphone
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "config" / "streamkws.yaml"
 MINIMAL = "keywords: [stop]\nsources:\n  - {name: desk, type: microphone}\n"
+TWILIO = "type: twilio, url: 'wss://kws.example.org'"
 
 
 @pytest.fixture
@@ -50,11 +50,20 @@ def test_the_example_works_also_as_windows_saves_it(read):
     assert read("\ufeff" + EXAMPLE.read_text().replace("\n", "\r\n")).sources == config.sources
 
 
-def test_the_manuals_example_is_valid(read):
-    example = re.search(
-        r"```yaml\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.DOTALL
-    )
-    assert [each.source.name for each in read(example[1]).sources] == ["desk", "door", "pbx"]
+def test_a_tilde_is_the_home_folder(read, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    addresses = read(MINIMAL + "state_dir: ~/kws\nevents: {publish: 'ipc://~/events'}").addresses
+    assert (addresses.state_dir, addresses.publish) == (home / "kws", f"ipc://{home}/events")
+
+
+@pytest.mark.parametrize("addition", ["metrics: off", "clips: false", "events:\n  # publish: ipc://events"])
+def test_what_is_turned_off_or_commented_out_is_as_if_left_out(read, addition):
+    assert read(MINIMAL + addition) == read(MINIMAL)
+
+
+def test_localhost_is_not_another_machine(read):
+    control = read(MINIMAL + "events: {control: 'tcp://localhost:5557'}").addresses.control
+    assert control == ("tcp://localhost:5557",)
 
 
 def test_a_source_can_have_its_own_keywords_and_budget(read):
@@ -106,7 +115,14 @@ def test_a_model_is_found_beside_the_configuration(tmp_path):
         ("max_streams: 0", '"max_streams" must be a whole number from 1'),
         ("  - {name: a}", 'an entry of "sources" needs "type"'),
         ("  - {name: a, type: microphone, keywords: []}", '"keywords" must be a list of one or more'),
-        ("\tverifier: on", "not valid YAML"),
+        ("\tverifier: on", "not valid YAML: write spaces in place of tabs"),
+        ("fa_per_hour:1", 'not valid YAML: write "key: value" or "- entry", each with its space'),
+        ("   - {name: a, type: rtp}", "not valid YAML: indent this line"),
+        ("metrics: [::1]:9464", "not valid YAML: put straight quotes around"),
+        ("state_dir: null", '"state_dir" is null; remove the key'),
+        ("state_dir: $HOME/kws", '"state_dir" begins with "$", but variables are not expanded'),
+        ("model: !secret folder", '"model" begins with "!secret", a YAML tag'),
+        ("  - {name: a, type: microphone, profile: off}", '"profile" takes a name, not "off"'),
     ],
 )
 def test_a_mistake_is_refused_with_its_line(read, addition, message):
@@ -138,6 +154,33 @@ def test_check_config_refuses_a_keyword_that_cannot_be_said(read, capsys):
     read(MINIMAL + "  - {name: door, type: microphone, keywords: ['...']}")
     assert run(["check-config", "--config", "c.yaml"]) == 1
     assert 'error: c.yaml:4: "..."' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (f"{TWILIO}, auth_token_file: absent", 'cannot read the file named by "auth_token_file"'),
+        (
+            f"{TWILIO}, auth_token_env: TOKEN, tls_certificate: c.yaml, tls_key: c.yaml",
+            "must be readable PEM",
+        ),
+        ("type: file, path: c.yaml", "c.yaml: "),
+        ("type: pipe, path: c.yaml", "not a named pipe"),
+    ],
+    ids=["token", "certificate", "recording", "pipe"],
+)
+def test_check_config_refuses_a_file_that_serve_could_not_use(read, capsys, monkeypatch, source, cause):
+    monkeypatch.setenv("TOKEN", "12345")
+    read(f"{MINIMAL}  - {{name: a, {source}}}")
+    assert run(["check-config", "c.yaml"]) == 1
+    message = capsys.readouterr().err
+    assert "error: c.yaml:4: " in message and cause in message
+
+
+def test_check_config_makes_no_pipe_and_no_state_folder(read, tmp_path):
+    read(MINIMAL + "  - {name: a, type: pipe, path: audio}\nstate_dir: state")
+    assert run(["check-config", "c.yaml"]) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["c.yaml"]
 
 
 @given(

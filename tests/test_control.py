@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import stat
 
 import pytest
@@ -33,12 +34,13 @@ def ctl(capsys):
 def test_keywords_come_and_go_during_a_call(serve, ctl, demo_samples):
     daemon = serve(audiosocket(), audiosocket("other"), keywords=["hey computer"])
     call = daemon.call().say(demo_samples[:RATE])
+    ctl(daemon, "add", "turn on the  LIGHTS", "--source", "pbx")  # the next is the same, and replaces it
     ctl(daemon, "add", "Turn On The LIGHTS", "--source", "pbx", "--fa-per-hour", "0.5")
     assert "last keyword" in ctl(daemon, "remove", "hey computer", status=1)
     assert "nothing to say" in ctl(daemon, "add", "...", status=1)
     assert 'no keyword "bye"' in ctl(daemon, "remove", "bye", status=1)
     assert "the sources are pbx, other" in ctl(daemon, "list", "--source", "attic", status=1)
-    ctl(daemon, "remove", "hey computer", "--source", "pbx")
+    ctl(daemon, "remove", "Hey Computer", "--source", "pbx")
     assert ctl(daemon, "list").splitlines() == [
         "pbx: Turn On The LIGHTS (0.5 false alarms an hour)",
         "other: hey computer (0.2 false alarms an hour)",
@@ -150,9 +152,9 @@ def test_control_over_tcp_takes_only_listed_keys(serve, short_path, ctl, monkeyp
     assert "pbx" in ctl(daemon, "status", "--endpoint", endpoint, *alice)
     with monkeypatch.context() as patch:
         patch.setattr(controller, "CONNECT_TIMEOUT_S", 0.5)
-        for stranger in (Controller(endpoint), Controller(endpoint, **keys("bob"))):
-            with pytest.raises(InputError, match="does not accept these keys"):
-                stranger.ask("mute", seconds=99)
+        for given, cause in (({}, "wants keys"), (keys("bob"), "does not accept these keys")):
+            with pytest.raises(InputError, match=cause):
+                Controller(endpoint, **given).ask("mute", seconds=99)
     assert not daemon.ask("status")["sources"]["pbx"]["muted"]
 
     public, secret = read_key_pair(keys("alice")["key"])
@@ -175,6 +177,13 @@ def test_ctl_finds_the_default_socket_and_says_when_there_is_none(serve, short_p
     assert "no daemon of this user is at" in capsys.readouterr().err
     serve(audiosocket())
     assert run(["ctl", "status"]) == 0
+
+
+def test_the_socket_of_a_killed_daemon_is_not_blamed_on_keys(short_path):
+    with socket.socket(socket.AF_UNIX) as left:
+        left.bind(str(short_path / "control"))
+    with pytest.raises(InputError, match=r"it has stopped, or that is not its control endpoint$"):
+        Controller(f"ipc://{short_path}/control", timeout_s=0.1).ask("status")
 
 
 def test_ctl_finds_the_system_daemon_by_a_configuration_without_a_state_folder(

@@ -42,6 +42,7 @@ def test_a_request_is_either_refused_or_has_the_right_types(data):
         ({"command": "mute", "seconds": True}, '"seconds" must be a number'),
         ({"command": "reload", "force": "no"}, '"force" must be true or false'),
         ({"command": "add", "phrase": "a" + " " * MAX_TEXT}, '"phrase" must be text'),
+        ({"command": "add", "phrase": "a\ud83d"}, '"phrase" must be text'),
         ({"command": "halt"}, "is one of: status, list,"),
     ],
 )

@@ -1,5 +1,6 @@
 """A real daemon's life: starting, limits, clips, metrics, logs and stopping."""
 
+import errno
 import os
 import signal
 import socket
@@ -114,6 +115,30 @@ def test_the_oldest_clips_give_way_to_the_cap_also_after_a_restart(tmp_path):
     saved = [ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(3)]
     assert sorted(folder.iterdir()) == saved[1:]
     assert ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=5000) is None
+
+
+def test_a_full_disk_is_named_once_and_leaves_no_broken_clip(tmp_path, monkeypatch, caplog):
+    def write_part(path, data):
+        path.touch()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", write_part)
+    clip, store = Clip(np.zeros(4000, np.int16), 8000, 0), ClipStore(tmp_path)
+    assert [store.save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(2)] == [None, None]
+    assert caplog.messages == [f"cannot save clips in {tmp_path}: No space left on device"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_log_names_a_sender_that_was_turned_away_and_the_remedy(serve):
+    strict = {"allow": "192.0.2.10"}
+    daemon = serve(audiosocket(**strict), {"name": "line", "type": "rtp", "listen": free_port(), **strict})
+    for source, kind in zip(daemon.config["sources"], (socket.SOCK_STREAM, socket.SOCK_DGRAM), strict=True):
+        with socket.socket(type=kind) as sender:
+            sender.connect(("127.0.0.1", source["listen"]))
+            sender.send(b"")
+            line = daemon.log.wait_for(f"{source['name']}: rejected")
+            assert f"from 127.0.0.1:{sender.getsockname()[1]}: sender not allowed; " in line
+            assert '"allow"' in line
 
 
 def test_a_second_daemon_can_take_neither_state_nor_sockets(serve, short_path):

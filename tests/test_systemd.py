@@ -30,6 +30,14 @@ def test_the_unit_is_valid_and_starts_the_daemon(short_path, scope):
     assert unit.name not in done.stderr
 
 
+@pytest.mark.parametrize("scope", ["system", "user"])
+def test_a_reload_checks_the_daemons_own_file_first_so_that_systemctl_reports_a_mistake(scope):
+    text = (UNITS / scope / "streamkws.service").read_text()
+    start, check, signal = re.findall(r"^Exec(?:Start|Reload)=(.*)", text, re.MULTILINE)
+    assert check == start.replace(" serve ", " check-config ")
+    assert signal.endswith("kill -HUP $MAINPID")
+
+
 def test_the_system_unit_has_an_exposure_of_two_or_less():
     require("systemd-analyze")
     unit = UNITS / "system" / "streamkws.service"
@@ -39,7 +47,5 @@ def test_the_system_unit_has_an_exposure_of_two_or_less():
 
 
 def test_the_system_unit_loads_alsa_before_it_allows_its_devices():
-    lines = (UNITS / "system" / "streamkws.service").read_text().splitlines()
-    assert {"DeviceAllow=char-alsa rw", "Wants=modprobe@snd.service", "After=modprobe@snd.service"} <= {
-        *lines
-    }
+    lines = set((UNITS / "system" / "streamkws.service").read_text().splitlines())
+    assert {"DeviceAllow=char-alsa rw", "Wants=modprobe@snd.service", "After=modprobe@snd.service"} <= lines

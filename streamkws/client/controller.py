@@ -41,12 +41,13 @@ class Controller:
         """The answer, or InputError if the daemon refuses or does not answer. Any thread may call it."""
         if (path := ipc_path(self.endpoint)) and not os.access(path, os.W_OK):
             raise InputError(
-                f"no daemon of this user is at {self.endpoint}; name its configuration or endpoint"
+                f"no daemon of this user is at {self.endpoint}; start it, ask as the user who runs it, "
+                "or name another configuration or endpoint"
             )
         # With `immediate`, sending waits for a connection, which tells an absent daemon from a busy one.
         with connected(zmq.REQ, self.endpoint, immediate=True, **self._curve) as socket:
             if not socket.poll(round(1000 * min(CONNECT_TIMEOUT_S, self._timeout_s)), zmq.POLLOUT):
-                raise InputError(f"no daemon answers at {self.endpoint}, or it does not accept these keys")
+                raise InputError(f"no daemon answers at {self.endpoint}: {self._likely_causes()}")
             socket.send_json({"command": command, **arguments}, zmq.NOBLOCK)
             if not socket.poll(round(1000 * self._timeout_s)):
                 raise InputError(f"the daemon at {self.endpoint} did not answer in {self._timeout_s:g} s")
@@ -58,3 +59,10 @@ class Controller:
     def feedback(self, event: Json, *, right: bool) -> Json:
         """Says whether the keyword of a detection, a near miss or a rejection was really spoken."""
         return self.ask("feedback", seq=event["seq"], run=event["run"], right=right)
+
+    def _likely_causes(self) -> str:
+        """ZeroMQ does not tell a client why it was not let in."""
+        causes = "it has stopped, or that is not its control endpoint"
+        if self._curve:
+            return f"{causes}, or it does not accept these keys"
+        return causes if ipc_path(self.endpoint) else f"{causes}, or it wants keys"

@@ -1,6 +1,7 @@
 """Recordings of detections, for those who ask for them."""
 
 import contextlib
+import io
 import logging
 import uuid
 from collections import deque
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 KEPT_S = 8.0
 BEFORE_S, AFTER_S = 0.5, 0.3
-DISK_BLOCK = 4096
+DISK_BLOCK_BYTES = 4096
 
 
 class Clip(NamedTuple):
@@ -64,7 +65,9 @@ class ClipStore:
     def save(self, clip: Clip, time: datetime, cap_bytes: float) -> Path | None:
         """The name holds nothing that a keyword or a sender chose."""
         path = self._folder / f"{time:%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}.wav"
-        size = _on_disk(clip.samples.nbytes + 44)
+        wav = io.BytesIO()  # libsndfile would call a full disk a "system error"
+        soundfile.write(wav, clip.samples, clip.sample_rate, "PCM_16", format="WAV")
+        size = _on_disk(len(data := wav.getvalue()))
         if size > cap_bytes:
             return None
         try:
@@ -72,10 +75,10 @@ class ClipStore:
                 self._files[0][0].unlink(missing_ok=True)
                 self._bytes -= self._files.popleft()[1]
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            soundfile.write(path, clip.samples, clip.sample_rate, "PCM_16")
-        except (OSError, soundfile.SoundFileError) as error:
+            path.write_bytes(data)
+        except OSError as error:
             if not self._is_failing:
-                log.warning("cannot save clips in %s: %s", self._folder, error)
+                log.warning("cannot save clips in %s: %s", self._folder, error.strerror)
             self._is_failing = True
             with contextlib.suppress(OSError):
                 path.unlink()
@@ -87,4 +90,4 @@ class ClipStore:
 
 
 def _on_disk(n_bytes: int) -> int:
-    return -(-n_bytes // DISK_BLOCK) * DISK_BLOCK
+    return -(-n_bytes // DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES

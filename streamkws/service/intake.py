@@ -14,7 +14,7 @@ from streamkws.service.admission import REFUSALS, Admission
 from streamkws.service.config import MAX_STREAMS
 from streamkws.service.events import Emit, Event
 from streamkws.service.line import LiveLine, Reply
-from streamkws.sources.source import Refused
+from streamkws.sources.source import Refused, Sender
 
 if TYPE_CHECKING:
     from streamkws.spotter import Profile, Spotter
@@ -48,6 +48,7 @@ class SourceIntake:
         self.muted_until_s = 0.0
         self.state = "starting"
         self.cause: str | None = None  # why it is lost
+        self.last_rejected: dict[str, Sender | None] = {}  # by cause
         self._admission = admission
         self._lock = threading.Lock()
         self._lines: dict[LiveLine, None] = {}
@@ -93,7 +94,8 @@ class SourceIntake:
         if was == "lost":
             log.info("%s: hears again", self.name)
 
-    def rejected(self, cause: str) -> None:
+    def rejected(self, cause: str, sender: Sender | None = None) -> None:
+        self.last_rejected[cause] = sender
         self.count("rejected", cause)
 
     def count(self, what: str, label: str = "") -> None:

@@ -46,8 +46,7 @@ class _Collector:
     def collect(self) -> Iterator[Metric]:
         status = self._status()
         sources = {
-            _label(name): {**each, "up": each["state"] == "listening"}
-            for name, each in status["sources"].items()
+            name: {**each, "up": each["state"] == "listening"} for name, each in status["sources"].items()
         }
         for name, key, text in _OF_THE_DAEMON:
             yield GaugeMetricFamily(f"streamkws_{name}", text, status[key])
@@ -60,13 +59,8 @@ class _Collector:
             counter = CounterMetricFamily(f"streamkws_{name}", text, labels=["source", label])
             for source, each in sources.items():
                 for value, total in each[key].items():
-                    counter.add_metric([source, _label(value)], total)
+                    counter.add_metric([source, value], total)
             yield counter
-
-
-def _label(text: str) -> str:
-    """JSON and YAML can both spell half a surrogate pair, which UTF-8 cannot."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 class _Handler(MetricsHandler):

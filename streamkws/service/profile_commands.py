@@ -100,7 +100,12 @@ class ProfileCommands:
             change(each)
             log.info("%s: its profile was %s", each.source, what)
             if each.stored:
-                each.stored.save()
+                try:
+                    each.stored.save()
+                except InputError as error:
+                    raise InputError(
+                        f"the profile was {what}, but a restart may undo that: {error}"
+                    ) from error
         return {"changed": [each.label() for each in chosen]}
 
     def _one(self, source: str | None, profile: str | None, stream: str | None) -> Learning:

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from streamkws.errors import InputError
 
 MAX_TEXT, MAX_TEXTS = 1000, 32
 MAX_SECONDS = 86_400
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")  # JSON can spell half a character, which UTF-8 cannot
 
 Answer = Mapping[str, object]
 
@@ -24,7 +26,8 @@ class Command:
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and len(value) <= MAX_TEXT and "\0" not in value
+    is_sized = isinstance(value, str) and bool(value.strip()) and len(value) <= MAX_TEXT
+    return is_sized and not _NOT_TEXT.search(str(value))
 
 
 def _is_texts(value: object) -> bool:

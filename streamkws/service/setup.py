@@ -12,6 +12,7 @@ from streamkws.service.keeper import Keeper
 from streamkws.service.mailbox import Mailbox
 from streamkws.service.notify import reloading
 from streamkws.service.pipeline import Pipeline, Spotters
+from streamkws.settings.keywords import plain_phrase
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,11 @@ class Setup:
         self._change(self.config, self._spotters, self._mailbox.ask)
 
     def add(self, keyword: Keyword, source: str | None) -> None:
-        """Replaces a keyword with the same phrase."""
+        """Replaces a keyword that it would repeat."""
         self._edit(source, keyword.phrase, [keyword])
 
     def remove(self, phrase: str, source: str | None) -> None:
-        if not any(known.phrase == phrase for each in self.named(source) for known in each.settings.keywords):
+        if all(_without(phrase, each) == each.settings.keywords for each in self.named(source)):
             raise InputError(f'there is no keyword "{phrase}"; streamkws ctl list shows them')
         self._edit(source, phrase, [])
 
@@ -57,7 +58,7 @@ class Setup:
     def _edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> None:
         sources = {each.name: each for each in self.config.sources}
         for each in self.named(source):
-            keywords = (*(known for known in each.settings.keywords if known.phrase != phrase), *added)
+            keywords = (*_without(phrase, each), *added)
             if not keywords:
                 raise InputError(
                     f'"{phrase}" is the last keyword of "{each.name}"; add another first, or mute it'
@@ -92,3 +93,8 @@ class Setup:
             # An adapting stream has kernels of its own, which the main thread has no time to compile.
             spotters[sources[0].settings].stream(adapt=any(each.adapt for each in sources))
             in_main(swap)
+
+
+def _without(phrase: str, source: SourceConfig) -> tuple[Keyword, ...]:
+    unwanted = plain_phrase(phrase)
+    return tuple(known for known in source.settings.keywords if plain_phrase(known.phrase) != unwanted)

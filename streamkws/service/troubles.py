@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from streamkws.service.admission import REFUSALS
 from streamkws.service.events import Event
 from streamkws.service.intake import SourceIntake
+from streamkws.sources.listening import show
+from streamkws.sources.rejections import REMEDIES
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,10 @@ class Troubles:
             elif what == "lost":
                 log.warning("%s: %.2f s of audio never arrived from the device or the network", name, amount)
             else:
-                log.warning("%s: rejected %d time(s): %s", name, amount, cause)
+                sender = self._intake.last_rejected[cause]
+                whom = f", the last from {show(sender)}" if sender else ""
+                remedy = f"; {REMEDIES[cause]}" if cause in REMEDIES else ""
+                log.warning("%s: rejected %d time(s)%s: %s%s", name, amount, whom, cause, remedy)
 
     def _news(self, at_once: bool) -> Iterator[tuple[str, str, float]]:
         amounts, now_s = self._intake.amounts(), time.monotonic()

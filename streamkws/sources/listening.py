@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from streamkws.errors import InputError
 from streamkws.sources import keys
+from streamkws.sources.source import Sender
 
 log = logging.getLogger(__name__)
 
 KEYS = ("listen", "allow", "idle_s")
-NOT_ALLOWED = "sender not allowed"
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -69,7 +69,7 @@ def parse(fields: keys.Fields, default_port: int, default_idle_s: float) -> List
     )
 
 
-def show(address: tuple[str, int]) -> str:
+def show(address: Sender) -> str:
     host = _unmapped(address[0])
     return f"{host}:{address[1]}" if host.version == 4 else f"[{host}]:{address[1]}"
 

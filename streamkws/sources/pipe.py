@@ -1,12 +1,13 @@
 """Raw samples from standard input or a named pipe."""
 
+import contextlib
 import fcntl
 import logging
 import os
 import select
-import stat
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,11 +41,21 @@ class Pipe:
     def takes(self) -> str:
         return str(self.path or "standard input")
 
+    def check_files(self) -> None:
+        if self.path:
+            with self._explained():
+                _refuse_other_file(self.path)
+
     def prepare(self) -> "_Capture":
-        try:
+        with self._explained():
             return _Capture(self)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
-            raise InputError(f"{self.origin}: {self.path or 'standard input'}: {error.strerror}") from error
+            raise InputError(f"{self.origin}: {self.takes}: {error.strerror}") from error
 
 
 def parse(name: str, fields: keys.Fields) -> Pipe:
@@ -59,11 +70,15 @@ def parse(name: str, fields: keys.Fields) -> Pipe:
     return Pipe(name, keys.path(path) if path and path.text() != "-" else None, pcm, fields["name"].origin)
 
 
+def _refuse_other_file(path: Path) -> None:
+    if path.exists() and not path.is_fifo():
+        raise OSError(0, 'this is not a named pipe; remove it, or use "type: file" for a recording')
+
+
 def _open_fifo(path: Path) -> int:
+    _refuse_other_file(path)
     if not path.exists():
         os.mkfifo(path, 0o600)
-    if not stat.S_ISFIFO(path.stat().st_mode):
-        raise OSError(0, 'this is not a named pipe; remove it, or use "type: file" for a recording')
     return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
 
 
@@ -79,7 +94,7 @@ class _Capture:
         self._retry_s = 0.0
 
     def run(self, intake: Intake, stopping: threading.Event) -> None:
-        log.info("%s: listening on %s", self._pipe.name, self._pipe.path or "standard input")
+        log.info("%s: listening on %s", self._pipe.name, self._pipe.takes)
         self._heard_s = time.monotonic()
         try:
             while not stopping.is_set():

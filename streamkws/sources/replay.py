@@ -33,12 +33,15 @@ class Replay:
     def takes(self) -> None:
         return None
 
-    def prepare(self) -> "Replay":
+    def check_files(self) -> None:
         try:
             with open_audio(str(self.path)) as audio:
                 _check_rate(audio)
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from error
+
+    def prepare(self) -> "Replay":
+        self.check_files()
         return self
 
     def run(self, intake: Intake, stopping: threading.Event) -> None:

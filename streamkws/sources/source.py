@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from streamkws.arrays import Floats
 from streamkws.detection import Detection
+
+Sender = tuple[str, int]  # a socket's peer
 
 
 class Refused(Exception):
@@ -52,7 +54,7 @@ class Intake(Protocol):
     def back(self) -> None:
         """It hears, for the first time or again."""
 
-    def rejected(self, cause: str) -> None:
+    def rejected(self, cause: str, sender: Sender | None = None) -> None:
         """Counts a bad packet, client or sender. `cause` is one of a few fixed phrases."""
 
 
@@ -76,3 +78,11 @@ class Source(Protocol):
 
     def prepare(self) -> Capture:
         """Binds sockets and opens files, or raises `InputError`."""
+
+
+@runtime_checkable
+class UsesFiles(Protocol):
+    """A source whose settings can be valid while the files that they name are not."""
+
+    def check_files(self) -> None:
+        """Raises the `InputError` that `prepare` would raise for them. It takes and makes nothing."""

@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from streamkws.sources import endings, keys, listening
+from streamkws.sources import endings, keys, listening, rejections
 from streamkws.sources.malformed import Malformed
 from streamkws.sources.session import Session
-from streamkws.sources.source import Intake, Refused
+from streamkws.sources.source import Intake, Refused, Sender
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ def parse(fields: keys.Fields, default_port: int) -> TcpSettings:
 @dataclass(eq=False)
 class _Client:
     socket: socket.socket
+    address: Sender
     session: Session
     connected_s: float
 
@@ -109,7 +110,7 @@ class TcpServer:
         try:
             return self._serve(client, readable, now_s)
         except Malformed as error:
-            intake.rejected(str(error))
+            intake.rejected(str(error), client.address)
             return endings.MALFORMED
         except Refused:
             return endings.REFUSED
@@ -117,7 +118,7 @@ class TcpServer:
             return endings.DISCONNECTED
         except Exception:  # a bug that one client trips must not end the others' calls
             log.exception("%s: dropped a client after an internal error", self._name)
-            intake.rejected("internal error")
+            intake.rejected("internal error", client.address)
             return endings.MALFORMED
 
     def _serve(self, client: _Client, readable: bool, now_s: float) -> str | None:
@@ -158,14 +159,15 @@ class TcpServer:
                 time.sleep(self._tick_s)  # the listener stays readable
                 return
             if not self._settings.listening.allows(address[0]):
-                intake.rejected(listening.NOT_ALLOWED)
+                intake.rejected(rejections.NOT_ALLOWED, address)
                 connection.close()
             elif not self._make_room(intake, now_s):
-                intake.rejected("too many connections")
+                intake.rejected(rejections.TOO_MANY_CONNECTIONS, address)
                 connection.close()
             else:
                 connection.setblocking(False)
-                client = _Client(connection, self._new_session(intake, listening.show(address)), now_s)
+                session = self._new_session(intake, listening.show(address))
+                client = _Client(connection, address, session, now_s)
                 self._clients[client] = None
                 self._selector.register(connection, selectors.EVENT_READ, client)
                 self._hurried.add(client)
@@ -177,7 +179,7 @@ class TcpServer:
         mute = next((client for client in self._clients if client.session.heard_s is None), None)
         if mute is None or now_s - mute.connected_s < _YIELDS_ITS_PLACE_S:
             return False
-        intake.rejected("no greeting in time")
+        intake.rejected("no greeting in time", mute.address)
         self._drop(mute, endings.IDLE)
         return True
 

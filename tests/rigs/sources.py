@@ -96,7 +96,7 @@ class RecordedIntake:
     def back(self):
         self.states.append("back")
 
-    def rejected(self, cause):
+    def rejected(self, cause, sender=None):
         self.rejections[cause] += 1
 
     def line(self, number=0):

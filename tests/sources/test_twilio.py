@@ -100,6 +100,20 @@ def test_a_new_token_applies_to_the_next_call(run_twilio, tmp_path):
         pass
 
 
+def test_a_token_may_be_saved_as_windows_saves_it(run_twilio, tmp_path):
+    (tmp_path / "token").write_text(TWILIO_TOKEN + "\r\n", "utf-8-sig")
+    with dial(run_twilio()) as websocket:
+        assert send(websocket, TWILIO_STOP) == 1000
+
+
+@pytest.mark.parametrize("saved", [b'"s3cret"', b"TWILIO_AUTH_TOKEN=s3cret", "s3cret".encode("utf-16")])
+def test_a_file_that_holds_more_than_the_token_is_refused_before_any_call(run_twilio, tmp_path, saved):
+    (tmp_path / "token").write_bytes(saved)
+    with pytest.raises(InputError, match="must hold only the auth token") as error:
+        run_twilio()
+    assert "s3cret" not in str(error.value)
+
+
 def test_a_token_given_in_place_of_its_variable_is_not_repeated(tmp_path):
     source = read_source(tmp_path, type="twilio", url=TWILIO_URL, auth_token_env="s3cret")
     with pytest.raises(InputError, match=r"source\.yaml:1: the variable .* holds nothing") as error:

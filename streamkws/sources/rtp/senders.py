@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamkws.sources import endings, listening
+from streamkws.sources import endings, listening, rejections
 from streamkws.sources.malformed import Malformed
 from streamkws.sources.rtp.call import Call, Terms
 from streamkws.sources.rtp.packet import Packet, parse_packet, signed
-
-Address = tuple[str, int]
+from streamkws.sources.source import Sender
 
 MAX_NEWCOMERS = 1024
 PROBATION_PACKETS = 5
@@ -44,21 +43,21 @@ class Senders:
 
     def __init__(self, terms: Terms, allows: Callable[[str], bool], max_senders: int) -> None:
         self._terms, self._allows, self._max_senders = terms, allows, max_senders
-        self._calls: dict[Address, dict[int, Call]] = {}
+        self._calls: dict[Sender, dict[int, Call]] = {}
         self._count = 0
-        self._newcomers: dict[tuple[Address, int], _Newcomer] = {}
+        self._newcomers: dict[tuple[Sender, int], _Newcomer] = {}
 
     def __len__(self) -> int:
         return self._count
 
-    def receive(self, datagram: bytes, address: Address, now_s: float) -> None:
+    def receive(self, datagram: bytes, address: Sender, now_s: float) -> None:
         calls = self._calls.get(address)
         try:
             if calls is None and not self._allows(address[0]):
-                raise Malformed(listening.NOT_ALLOWED)
+                raise Malformed(rejections.NOT_ALLOWED)
             packet = parse_packet(datagram)
         except Malformed as error:
-            self._terms.intake.rejected(str(error))
+            self._terms.intake.rejected(str(error), address)
             return
         if packet is None:
             return
@@ -90,7 +89,7 @@ class Senders:
             for call in calls.values():
                 call.end(endings.STOPPED, now_s)
 
-    def _probe(self, packet: Packet, address: Address, now_s: float) -> None:
+    def _probe(self, packet: Packet, address: Sender, now_s: float) -> None:
         key = address, packet[3]
         if key not in self._newcomers:
             if len(self._newcomers) >= MAX_NEWCOMERS:
@@ -103,7 +102,7 @@ class Senders:
         if len(packets) >= PROBATION_PACKETS and not self._admit(key, now_s):
             del packets[0]
 
-    def _admit(self, key: tuple[Address, int], now_s: float) -> bool:
+    def _admit(self, key: tuple[Sender, int], now_s: float) -> bool:
         """False if it is still on probation."""
         packets = self._newcomers[key].in_order()
         if packets is None:
@@ -119,7 +118,7 @@ class Senders:
             call = Call(self._terms, listening.show(address), packets[0], now_s)
             self._count += 1
         else:
-            self._terms.intake.rejected("too many senders")
+            self._terms.intake.rejected(rejections.TOO_MANY_SENDERS, address)
             return True
         calls[ssrc] = call
         self._calls[address] = calls

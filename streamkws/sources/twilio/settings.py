@@ -29,17 +29,23 @@ class Twilio:
     def takes(self) -> str:
         return self.server.port_name
 
+    def check_files(self) -> None:
+        self._credentials()
+
     def prepare(self) -> tcp.TcpServer:
         from streamkws.sources.twilio.call import Call  # needs the extra
 
-        signature = Signature(self.url, self.token_source, self.origin)
-        certificate = Certificate(*self.tls, self.origin) if self.tls else None
+        signature, certificate = self._credentials()
 
         def new_session(intake: Intake, sender: str) -> Session:
             call = Call(intake, sender, signature.matches)
             return TlsSession(certificate.context(), call) if certificate else call
 
         return tcp.TcpServer(self.name, self.server, new_session)
+
+    def _credentials(self) -> tuple[Signature, Certificate | None]:
+        signature = Signature(self.url, self.token_source, self.origin)
+        return signature, Certificate(*self.tls, self.origin) if self.tls else None
 
 
 def parse(name: str, fields: keys.Fields) -> Twilio:

@@ -1,9 +1,11 @@
 """X-Twilio-Signature: the HMAC-SHA1 of the URL in the TwiML, keyed with the account's auth token."""
 
 import base64
+import codecs
 import contextlib
 import hmac
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -30,19 +32,21 @@ class Signature:
     def _read_token(self) -> bytes:
         # These messages leave out the setting's value, in case the token itself was put there.
         if isinstance(self._token_source, str):
-            token, what = (
-                os.environb.get(self._token_source.encode(), b""),
-                'variable named by "auth_token_env"',
-            )
+            what = 'variable named by "auth_token_env"'
+            token = os.environb.get(self._token_source.encode(), b"")
         else:
             what = 'file named by "auth_token_file"'
             try:
-                token = self._token_source.read_bytes()
+                token = self._token_source.read_bytes().removeprefix(codecs.BOM_UTF8)
             except OSError as error:
                 raise InputError(f"{self._origin}: cannot read the {what}: {error.strerror}") from None
-        if not token.strip():
+        if not (token := token.strip()):
             raise InputError(f"{self._origin}: the {what} holds nothing; put the account's auth token in it")
-        return token.strip()
+        if not re.fullmatch(rb"[\w-]+", token):  # or every call would be refused, and nothing would say why
+            raise InputError(
+                f"{self._origin}: the {what} must hold only the auth token, unquoted and in UTF-8"
+            )
+        return token
 
 
 def _spellings(url: str) -> set[str]:

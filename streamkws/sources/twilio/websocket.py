@@ -10,6 +10,7 @@ from websockets.http11 import Request
 from websockets.protocol import State
 from websockets.server import ServerProtocol
 
+from streamkws.sources import rejections
 from streamkws.sources.malformed import Malformed
 
 MAX_REQUEST_BYTES = 16384
@@ -66,7 +67,7 @@ class WebSocket:
         signatures = request.headers.get_all("X-Twilio-Signature")
         if len(signatures) != 1 or not self._is_signed(signatures[0]):
             self._protocol.send_response(self._protocol.reject(HTTPStatus.FORBIDDEN, "Bad signature.\n"))
-            raise Malformed("bad signature" if signatures else "no signature")
+            raise Malformed(rejections.BAD_SIGNATURE if signatures else rejections.NO_SIGNATURE)
         response = self._protocol.accept(request)
         self._protocol.send_response(response)
         if response.status_code != HTTPStatus.SWITCHING_PROTOCOLS:

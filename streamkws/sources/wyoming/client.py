@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from streamkws.sources import endings
+from streamkws.sources import endings, rejections
 from streamkws.sources.feed import Feed
 from streamkws.sources.json_input import JsonObject
 from streamkws.sources.malformed import Malformed
@@ -98,5 +98,5 @@ class Client(Session):
     def _choose(self, request: JsonObject) -> None:
         self._names = messages.read_names(request)
         if not self._names.issubset(self._intake.phrases()):
-            self._intake.rejected("unknown wake word")
+            self._intake.rejected(rejections.UNKNOWN_WAKE_WORD)
         self._echo = messages.read_context(request)
