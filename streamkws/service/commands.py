@@ -1,4 +1,4 @@
-"""What the control socket can be asked; docs/reference/control.md describes each command."""
+"""What the control socket can be asked."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""What the control socket can be asked about adaptation; docs/guides/profiles.md describes each command."""
+"""What the control socket can be asked about adaptation."""
 
 import logging
 from collections import Counter
