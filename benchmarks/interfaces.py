@@ -1,4 +1,4 @@
-"""CPU time and memory of every feature through every interface, on speech made from random words.
+"""Time and memory of every feature through every interface, on speech made from random words.
 
 python benchmarks/interfaces.py [--sizes small large tenfold] [--only WORD...]
 
@@ -6,6 +6,7 @@ It needs Linux and what the tests need, and it ends by naming the targets that i
 """
 
 import argparse
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -25,8 +26,8 @@ FLAT = ("spot, one file", "spot, pipe", "api, feed", "serve, ")
 
 def shortfalls(costs):
     for (name, size), cost in costs.items():
-        if cost.cpu_s > LONGEST_S.get(name, cost.cpu_s):
-            yield f"{name} takes {cost.cpu_s:.2f} s; the target is {LONGEST_S[name]} s"
+        if cost.wall_s > LONGEST_S.get(name, math.inf):
+            yield f"{name} takes {cost.wall_s:.2f} s; the target is {LONGEST_S[name]} s"
         if size == "tenfold" and (usual := costs.get((name, "large"))):
             if cost.cpu_s > MOST_GROWTH * usual.cpu_s + 0.1:
                 yield f"{name} takes {cost.cpu_s / usual.cpu_s:.0f} times as long for ten times the input"
@@ -55,7 +56,7 @@ def main():
         print("without --rivals, the speed against sherpa-onnx is not checked")
 
     costs, failures = {}, []
-    print(f"{'case':34}{'size':9}{'CPU s':>8}{'audio s':>9}{'x real time':>13}{'peak MB':>9}")
+    print(f"{'case':34}{'size':9}{'wall s':>8}{'CPU s':>8}{'audio s':>9}{'x real time':>13}{'peak MB':>9}")
     for size in args.sizes:
         with tempfile.TemporaryDirectory(prefix="kws") as folder:
             inputs = Inputs(Path(folder), SIZES[size], args.seed)
@@ -69,7 +70,8 @@ def main():
                     failures.append(f"{name}, {size}: {error}")
                 else:
                     speed = f"{cost.audio_s:9.0f}{cost.audio_s / cost.cpu_s:13.0f}" if cost.audio_s else ""
-                    print(f"{name:34}{size:9}{cost.cpu_s:8.2f}{speed:22}{cost.peak_mb:9.0f}", flush=True)
+                    times = f"{f'{cost.wall_s:.2f}' if cost.wall_s else '':>8}{cost.cpu_s:8.2f}"
+                    print(f"{name:34}{size:9}{times}{speed:22}{cost.peak_mb:9.0f}", flush=True)
     sys.exit("\n".join([*failures, *shortfalls(costs)]) or None)
 
 

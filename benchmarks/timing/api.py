@@ -9,14 +9,16 @@ from pathlib import Path
 import soundfile
 
 BLOCK_S, STREAMS = 0.08, 20
+LONG_LIST_S = 300  # at every size, since the list is what grows
 
 
 def case(action, inputs, *, many=False):
     from timing.cost import measured
 
     keywords = inputs.listed(inputs.many_keywords if many else inputs.keywords)
-    cost, output = measured(sys.executable, "-P", __file__, action, keywords, inputs.recording())
-    return cost._replace(**json.loads(output))
+    recording = inputs.recording("part.wav", LONG_LIST_S) if many else inputs.recording()
+    cost, output = measured(sys.executable, "-P", __file__, action, keywords, recording)
+    return cost._replace(wall_s=0, **json.loads(output))
 
 
 def main(action, keywords, recording):
@@ -46,6 +48,7 @@ def main(action, keywords, recording):
 
 CASES = {
     "api, Spotter of a long list": functools.partial(case, "make", many=True),
+    "api, long list, feed": functools.partial(case, "feed", many=True),
     "api, feed": functools.partial(case, "feed"),
     "api, feed, verifier": functools.partial(case, "verify"),
     "api, feed, adapting": functools.partial(case, "adapt"),

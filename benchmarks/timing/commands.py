@@ -16,6 +16,11 @@ from timing.cost import measured
 
 SHERPA = "sherpa-onnx, one file"
 LONGEST_CODED_S = 3600  # encoding takes far longer than searching
+FEW_STEPS = (
+    "--teacher-steps=60",
+    "--embedded-steps=150",
+    "--verifier-steps=5",
+)  # the rest grows with the corpus
 
 
 def run(*args, **options):
@@ -82,12 +87,12 @@ def on_corpus(inputs, command, *more):
     return run(command, table, *more, audio_s=audio_s, cwd=inputs.folder)
 
 
-def train(inputs):
+def train(inputs, kind, *effort):
     words = sorted({word for sentence in inputs.sentences for word in sentence.split()})
     path = inputs.folder / "lexicon.txt"
     path.write_text("".join(f"{word} {' '.join(inputs.lexicon.lookup(word)[0])}\n" for word in words))
-    effort = ("--noises=8", "--runs=2", "--utterances=40", "--workers=1")
-    return on_corpus(inputs, "train", "--kind", "gaussian", "--lexicon", path, "--out", "trained", *effort)
+    effort += ("--noises=8", "--runs=2", "--utterances=40", "--workers=1")
+    return on_corpus(inputs, "train", "--kind", kind, "--lexicon", path, "--out", f"trained-{kind}", *effort)
 
 
 def enroll(inputs):
@@ -170,5 +175,6 @@ CASES = {
     "check-config": check_config,
     "evaluate": lambda inputs: on_corpus(inputs, "evaluate", *keywords(inputs)),
     "calibrate": lambda inputs: on_corpus(inputs, "calibrate", *keywords(inputs), "-o", "calibrated"),
-    "train, Gaussians": train,
+    "train, Gaussians": lambda inputs: train(inputs, "gaussian"),
+    "train, networks": lambda inputs: train(inputs, "network", *FEW_STEPS),
 }

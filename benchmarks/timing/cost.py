@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 # A child's peak memory begins at its parent's, so a small parent stands between.
-_METER = """import os, sys
+_METER = """import os, sys, time
+began_s = time.perf_counter()
 _, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print([used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6])
+print([used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6, time.perf_counter() - began_s])
 sys.exit(os.waitstatus_to_exitcode(status))"""
 
 
@@ -20,6 +21,7 @@ class Failed(Exception):
 class Cost(NamedTuple):
     cpu_s: float
     peak_mb: float
+    wall_s: float = 0  # only of a process that ends by itself
     audio_s: float = 0
 
 

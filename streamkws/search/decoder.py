@@ -28,7 +28,8 @@ class Search(NamedTuple):
     """What all streams share. Each pronunciation is a run of nodes, labelled with its keyword's number."""
 
     graph: Graph
-    place: Ints  # each node's distance from the start of its run
+    run_start: Ints  # run i has the nodes from run_start[i] up to run_start[i + 1]
+    skips: Flags  # where a later word begins, a token may come from before the pause
     floor: Floats  # for each keyword
     filler_cost: float
     longest: int
@@ -36,9 +37,8 @@ class Search(NamedTuple):
 
     @classmethod
     def over(cls, graph: Graph, floor: Floats, filler_cost: float, longest: int, hold: int) -> "Search":
-        nodes = np.arange(len(graph.state), dtype=np.int32)
-        place = nodes - np.maximum.accumulate(np.where(graph.is_first, nodes, 0))
-        return cls(graph, place, floor, filler_cost, longest, hold)
+        run_start = np.append(np.flatnonzero(graph.is_first), len(graph.state)).astype(np.int32)
+        return cls(graph, run_start, np.diff(graph.source_start) == 2, floor, filler_cost, longest, hold)
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,10 @@ class Decoder:
     """One stream's tokens, in fixed memory."""
 
     def __init__(self, search: Search, frame: int = 0) -> None:
-        keywords, places = len(search.floor), int(search.place.max()) + 1
+        keywords, places = len(search.floor), int(np.diff(search.run_start).max())
         self._search = search
-        self._tokens = _no_tokens(len(search.place), places)
+        self._tokens = _no_tokens(len(search.skips), places)
+        self._deepest = np.zeros(len(search.run_start) - 1, np.int32)  # each run's last place with a token
         self._leaders = _Leaders(
             _no_tokens(keywords, places),
             np.zeros(keywords, np.int32),
@@ -91,7 +92,9 @@ class Decoder:
 
     def advance(self, scores: Floats) -> list[Hypothesis]:
         """Consumes rows of `scores` (frames, states) until one brings hypotheses, or all are used."""
-        self.frame, ripe = _pass_tokens(self._search, self._tokens, self._leaders, self.frame, scores)
+        self.frame, ripe = _pass_tokens(
+            self._search, self._tokens, self._deepest, self._leaders, self.frame, scores
+        )
         return self._take() if ripe else []
 
     def under_way(self, earliest: int, latest: int, least_score: float = -np.inf) -> set[int]:
@@ -105,11 +108,11 @@ class Decoder:
 
     def _take(self) -> list[Hypothesis]:
         (score, start, durations), node, stop, waiting = self._leaders
-        hypotheses = []
+        hypotheses, run_start = [], self._search.run_start
         for keyword in np.flatnonzero(waiting & (stop <= self.frame - self._search.hold)).tolist():
             waiting[keyword] = False
             last = node[keyword]
-            run = np.arange(last - self._search.place[last], last + 1, dtype=np.int32)
+            run = np.arange(run_start[run_start.searchsorted(last, "right") - 1], last + 1, dtype=np.int32)
             nodes = run.repeat(durations[keyword, : len(run)])
             hypotheses.append(Hypothesis(keyword, int(start[keyword]), nodes, float(score[keyword])))
         return hypotheses
@@ -117,38 +120,41 @@ class Decoder:
 
 @kernel
 def _pass_tokens(
-    search: Search, tokens: _Tokens, leaders: _Leaders, frame: int, scores: Floats
+    search: Search, tokens: _Tokens, deepest: Ints, leaders: _Leaders, frame: int, scores: Floats
 ) -> tuple[int, bool]:
-    graph, place, floor = search.graph, search.place, search.floor
-    score, start, durations = tokens
+    state, label, run_start, floor = search.graph.state, search.graph.label, search.run_start, search.floor
+    skips, filler_cost, dead = search.skips, np.float32(search.filler_cost), np.float32(-np.inf)
+    (score, start, durations), waiting, stop = tokens, leaders.waiting, leaders.stop
     for row in range(len(scores)):
-        for node in range(len(score) - 1, -1, -1):  # backwards, so that sources still hold the previous frame
-            best, origin = score[node], node
-            if best > -np.inf and durations[node, place[node]] >= search.longest:
-                best = np.float32(-np.inf)
-            for arc in range(graph.source_start[node], graph.source_start[node + 1]):
-                if score[graph.sources[arc]] > best:
-                    best, origin = score[graph.sources[arc]], graph.sources[arc]
-            if best < 0 and graph.is_first[node]:
-                best, origin = np.float32(0), -1
-            if best > -np.inf:
-                best += scores[row, graph.state[node]] + np.float32(search.filler_cost)
-            if best == -np.inf or best < floor[graph.label[node]]:
-                score[node] = -np.inf
-                continue
+        for run in range(len(deepest) - 1, -1, -1):
+            first, last = run_start[run], run_start[run + 1] - 1
+            # Most nodes are empty, and a token moves two places at most.
+            lowest, reach = floor[label[first]], min(deepest[run] + 2, last - first)
+            deepest[run] = 0
+            for place in range(reach, -1, -1):  # backwards, so that sources still hold the previous frame
+                node = first + place
+                best, back = score[node] if durations[node, place] < search.longest else dead, 0
+                if skips[node] and score[node - 2] > best:
+                    best, back = score[node - 2], 2
+                offered = score[node - 1] if place else np.float32(0)
+                back = 1 if offered > best else back
+                best = max(best, offered) + (scores[row, np.uint32(state[node])] + filler_cost)
+                if best < lowest:
+                    score[node] = dead
+                    continue
 
-            score[node] = best
-            if origin != node:
-                known = 0 if origin < 0 else place[origin] + 1
-                start[node] = frame if origin < 0 else start[origin]
-                for at in range(place[node] + 1):
-                    durations[node, at] = durations[origin, at] if at < known else 0
-            durations[node, place[node]] += 1
-            if graph.is_last[node]:
-                _challenge(leaders, graph.label[node], tokens, node, frame + 1)
+                score[node], deepest[run] = best, max(deepest[run], place)
+                if back:
+                    start[node] = start[node - back] if place else frame
+                    for at in range(place):
+                        durations[node, at] = durations[node - back, at] if at <= place - back else 0
+                    durations[node, place] = 0
+                durations[node, place] += 1
+            if score[last] > dead:
+                _challenge(leaders, label[last], tokens, last, frame + 1)
         frame += 1
         for keyword in range(len(floor)):
-            if leaders.waiting[keyword] and frame - leaders.stop[keyword] >= search.hold:
+            if waiting[keyword] and frame - stop[keyword] >= search.hold:
                 return frame, True
     return frame, False
 
