@@ -1,5 +1,6 @@
 import http.server
 import os
+import subprocess
 import threading
 import time
 from dataclasses import asdict
@@ -9,6 +10,7 @@ import pytest
 import safetensors.numpy
 import soxr
 from rigs import demo
+from rigs.processes import STREAMKWS, free_port
 from rigs.speech import hear
 
 from streamkws import InputError, Spotter
@@ -69,6 +71,17 @@ def test_block_size_does_not_change_verified_events(spotter, demo_samples, block
 def test_off_never_touches_the_network(refusing_hub):
     assert not Spotter(["hello"], verifier="off").verifying
     assert refusing_hub == []
+
+
+def test_the_verifier_keeps_no_record_for_its_runtimes_maker(whisper, tmp_path):
+    """ONNX Runtime's telemetry would leave a device's identity and a queue of events in the cache."""
+    (ours := tmp_path / "streamkws").mkdir()
+    encoder = weights.encoder_path(shipped_folder("en"), insist=True)
+    (ours / encoder.name).symlink_to(encoder)
+    env = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "all_proxy": f"127.0.0.1:{free_port()}"}
+    command = [*STREAMKWS, "spot", *demo.OPTIONS, "--demo", "--verifier", "on"]
+    subprocess.run(command, env=env, check=True, capture_output=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
 
 
 def test_auto_runs_alone_says_so_and_leaves_the_hub_alone_for_a_day(

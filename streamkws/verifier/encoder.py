@@ -1,5 +1,6 @@
 """Whisper's encoder on ONNX Runtime."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,11 @@ def whisper_input(spectra: Floats) -> Floats:
 
 class Encoder:
     def __init__(self, path: Path) -> None:
+        # Left alone, it reports to its maker. The variable stops that, but for Windows's own tracing.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime  # slow to import, and not needed with the verifier off
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         try:

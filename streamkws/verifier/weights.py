@@ -49,7 +49,10 @@ def prepare(model: Path | None) -> Path:
             unfinished = Path(scratch) / target.name
             command = [sys.executable, "-P", "-m", "streamkws.verifier.fetch", str(unfinished), folder]
             command.append(str(_tuning(model) or ""))
-            result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+            env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+            result = subprocess.run(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, env=env
+            )
             if result.returncode:
                 raise InputError(
                     result.stdout.strip() or f"the conversion ended with status {result.returncode}"
