@@ -4,7 +4,8 @@ import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,9 @@ from streamkws.confidence.calibration import Calibration
 from streamkws.confidence.evidence import Scoring
 from streamkws.confidence.weights import Weights
 from streamkws.errors import InputError
+from streamkws.files import replacing
 from streamkws.search.vocabulary import Vocabulary
+from streamkws.text.language import Language
 from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
 
@@ -63,9 +66,13 @@ class Model:
         return isinstance(self.acoustics, Network)
 
     @cached_property
+    def language(self) -> Language:
+        return language_of(Lexicon(self.folder))
+
+    @cached_property
     def kinds(self) -> Longs:
         """Of each phone: 1 for a vowel, 0 for a consonant and -1 for the pause."""
-        is_vowel = language_of(Lexicon(self.folder)).is_vowel
+        is_vowel = self.language.is_vowel
         return np.array([is_vowel(phone) if phone else -1 for phone in self.states.phones], np.int64)
 
     @cached_property
@@ -141,9 +148,18 @@ def write_arrays(path: Path, record: Any, *, compress: bool = True) -> None:
         parts = (flattened(value, f"{prefix}{name}.") for name, value in record._asdict().items())
         return {name: array for part in parts for name, array in part.items()}
 
-    unfinished = path.with_suffix(".part.npz")
-    (np.savez_compressed if compress else np.savez)(unfinished, **flattened(record, ""))
-    unfinished.replace(path)
+    with replacing(path) as unfinished:
+        (np.savez_compressed if compress else np.savez)(unfinished, **flattened(record, ""))
+
+
+@contextmanager
+def arrays_in(path: Path) -> Iterator[Mapping[str, Any]]:
+    """They are read only when asked for, so damage may show at any time."""
+    try:
+        with np.load(path) as arrays:
+            yield arrays
+    except UNREADABLE as error:
+        raise InputError(f"{path}: cannot read this part of the model ({error})") from error
 
 
 def read_arrays(path: Path, kind: type[Record]) -> Record:
@@ -152,9 +168,6 @@ def read_arrays(path: Path, kind: type[Record]) -> Record:
             return np.asarray(arrays[prefix.rstrip(".")], order="C")
         return kind(*(built(part, arrays, f"{prefix}{name}.") for name, part in get_type_hints(kind).items()))
 
-    try:
-        with np.load(path) as arrays:
-            record: Record = built(kind, arrays, "")
-    except UNREADABLE as error:
-        raise InputError(f"{path}: cannot read this part of the model ({error})") from error
+    with arrays_in(path) as arrays:
+        record: Record = built(kind, arrays, "")
     return record

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -29,11 +30,11 @@ from streamkws.model import (
     shipped_folder,
 )
 from streamkws.search.arbiter import longer_keywords
-from streamkws.settings.spotting import VerifierMode
 from streamkws.sharing import shared
 from streamkws.stream import Stream, feed_together
 from streamkws.text.phones import unstressed
 from streamkws.text.pronounce import Pronouncer, Pronunciation
+from streamkws.verifier import VerifierMode
 from streamkws.verifier.stage import Verifier
 
 __all__ = ["Profile", "Spotter", "Stream", "feed_together"]
@@ -66,7 +67,7 @@ class Spotter:
     ) -> None:
         self.keywords = _checked(keywords)
         budgets = [_budget(keyword, fa_per_hour) for keyword in self.keywords]
-        if verifier not in ("auto", "on", "off"):
+        if verifier not in get_args(VerifierMode):
             raise InputError(f'verifier must be "auto", "on" or "off", not {verifier!r}')
         folder = shipped_folder(language) if model is None else Path(model)
         loaded, pronouncer = shared(Model.load, folder), Pronouncer(folder)
@@ -137,8 +138,7 @@ def _checked(keywords: Iterable[str | Keyword]) -> tuple[Keyword, ...]:
 
 def _pronounced(keyword: Keyword, pronouncer: Pronouncer, model: Model) -> tuple[Pronunciation, ...]:
     ways = pronouncer.pronounce(keyword)
-    used = {phone for way in ways for word in way.words for phone in unstressed(word)}
-    if unknown := sorted(used.difference(model.states.phones)):
+    if unknown := model.states.lacks(phone for way in ways for word in way.words for phone in word):
         raise InputError(f'"{keyword.phrase}": the model has no phone {", ".join(unknown)}')
     return ways
 

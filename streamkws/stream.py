@@ -38,11 +38,15 @@ class Stream:
             raise InputError(
                 f"a sample rate of {sample_rate} Hz is outside {LOWEST_RATE} to {HIGHEST_RATE} Hz"
             )
-        self._teacher, self._panel, self._sample_rate = teacher, teacher.panel, sample_rate
+        self._teacher, self._sample_rate = teacher, sample_rate
         self.profile: Profile | None = None
         self._room: Room | None = None
         self._consumed = 0  # input samples, skipped ones included
         self._run: _Run | None = None
+
+    @property
+    def _panel(self) -> Panel:
+        return self._teacher.panel
 
     @property
     def removes_echoes(self) -> bool:
@@ -71,10 +75,8 @@ class Stream:
         if chosen:
             chosen.serve(self._teacher)
         found = self.finish()
-        self.profile, self._room = (
-            chosen,
-            (self._room or Room()) if chosen and "room" in self._teacher.methods else None,
-        )
+        self.profile = chosen
+        self._room = (self._room or Room()) if chosen and "room" in self._teacher.methods else None
         return found
 
     def switch(self, teacher: Teacher) -> list[Detection]:
@@ -83,7 +85,7 @@ class Stream:
         same_model = panel.first_stage.model is self._panel.first_stage.model
         seamless = same_model and bool(panel.commands) == bool(self._panel.commands)
         found = self._stamped(self._run.listener.switch(panel)) if self._run and seamless else self.finish()
-        self._teacher, self._panel = teacher, panel
+        self._teacher = teacher
         if self.profile:
             self.profile = self.profile if self.profile.suits(teacher) else self.profile.blank()
             self.profile.serve(teacher)
@@ -154,7 +156,7 @@ class _Run:
         """At the model's rate, and short enough to be heard at once."""
         scale = 1 / 32768 if block.dtype == np.int16 else 1.0
         for at in range(0, len(block), self._piece):
-            yield from self._resampled(_sane(np.array(block[at : at + self._piece], np.float32), scale))
+            yield from self._resampled(sane(np.array(block[at : at + self._piece], np.float32), scale))
 
     def finish(self, stage: FirstStage) -> list[Detection]:
         frames = self.acoustic.delay_frames + self.acoustic.frames(self.listener.settling_s)
@@ -174,7 +176,7 @@ class _Run:
 
 
 @kernel
-def _sane(samples: Floats, scale: float) -> Floats:
+def sane(samples: Floats, scale: float) -> Floats:
     """In place: NaN and infinity become silence, before they can poison a filter's state."""
     for i in range(len(samples)):
         sample = samples[i] * np.float32(scale)

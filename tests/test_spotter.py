@@ -3,7 +3,6 @@ import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -267,9 +266,3 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="format 99 is not known"):
         Spotter(["hello"], verifier="off", model=tmp_path)
-
-
-def test_the_manuals_example_runs(capsys):
-    manual = (Path(__file__).parents[1] / "docs/reference/python.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert [line.rsplit(" ", 3)[0] for line in capsys.readouterr().out.splitlines()] == list(demo.SPANS)

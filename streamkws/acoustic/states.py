@@ -5,13 +5,14 @@ neighbours within the word; a word's edge counts as a neighbour, so states know 
 yet never depend on the next word.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from streamkws.arrays import Floats, Ints
+from streamkws.text.phones import unstressed
 
 PAUSE = 0  # the state and the phone of everything that is not speech; as a neighbour, the word's edge
 STATES_PER_PHONE = 2  # for a network
@@ -40,6 +41,10 @@ class States:
     def _symbols(self) -> dict[str, tuple[int, int]]:
         digits = [("", 0), *((str(stress), stress) for stress in range(self.tying.shape[2]))]
         return {name + digit: (i, stress) for i, name in enumerate(self.phones) for digit, stress in digits}
+
+    def lacks(self, phones: Iterable[str]) -> list[str]:
+        """Which of these phones, stressed or not, have no states."""
+        return sorted(set(unstressed(tuple(phones))).difference(self.phones))
 
     def of_word(self, word: Sequence[str]) -> tuple[int, ...]:
         """The states of phones such as ("K", "AE1", "T"), in order."""

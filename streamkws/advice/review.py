@@ -12,8 +12,9 @@ from streamkws.judge import Panel
 from streamkws.keyword import Keyword
 from streamkws.model import VERIFIER_CONFIDENCE_FILE, Confidence, read_arrays
 from streamkws.search.graph import Word
-from streamkws.settings.spotting import SpotterSettings, VerifierMode
+from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.pronounce import Pronouncer, Pronunciation
+from streamkws.verifier import VerifierMode
 
 COMPARED_WAYS = 8  # of each keyword's pronunciations; the rest count only where they are the same
 

@@ -44,10 +44,8 @@ class CommandListener:
             return []
         verdict = command_verdict(panel, recognition, narrowband)
         if self._pupil:
-            trial, features = (
-                Trial(verdict.keyword, logits, excerpt.rows, narrowband),
-                judge.features(excerpt),
-            )
+            trial = Trial(verdict.keyword, logits, excerpt.rows, narrowband)
+            features = judge.features(excerpt)
             spectra = self._acoustic.spectra.between(excerpt.first, excerpt.first + len(features))
             verdict, example = self._pupil.command(
                 panel, trial, verdict, features, spectra.reshape(-1, BANDS)

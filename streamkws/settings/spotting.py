@@ -3,17 +3,16 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.sharing import shared
+from streamkws.verifier import VerifierMode
 
 if TYPE_CHECKING:
     from streamkws.model import Model
     from streamkws.spotter import Spotter
-
-VerifierMode = Literal["auto", "on", "off"]
 
 # A program that rewrites YAML turns on and off into true and false.
 _VERIFIER_MODES: dict[str, VerifierMode] = {

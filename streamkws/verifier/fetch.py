@@ -17,7 +17,7 @@ from safetensors import SafetensorError, safe_open
 
 from streamkws.arrays import Floats
 from streamkws.errors import InputError
-from streamkws.model import UNREADABLE
+from streamkws.model import arrays_in
 from streamkws.verifier.convert import encoder_graph, tuned
 from streamkws.verifier.weights import FOLDER_VARIABLE
 
@@ -63,11 +63,8 @@ def encoder_weights(folder: str) -> dict[str, Floats]:
 
 
 def _with_tuning(weights: dict[str, Floats], path: str) -> dict[str, Floats]:
-    try:
-        with np.load(path) as tuning:
-            return tuned(weights, tuning)
-    except UNREADABLE as error:
-        raise InputError(f"{path}: cannot read this part of the model ({error})") from error
+    with arrays_in(Path(path)) as tuning:
+        return tuned(weights, tuning)
 
 
 def main(target: str, folder: str, tuning: str) -> int:
