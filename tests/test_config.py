@@ -14,7 +14,7 @@ from streamkws.sources.microphone import Microphone
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "config" / "streamkws.yaml"
 MINIMAL = "keywords: [stop]\nsources:\n  - {name: desk, type: microphone}\n"
-TWILIO = "type: twilio, url: 'wss://kws.example.org'"
+TWILIO = "  - {name: a, type: twilio, url: 'wss://kws.example.org'"
 
 
 @pytest.fixture
@@ -115,10 +115,6 @@ def test_a_model_is_found_beside_the_configuration(tmp_path):
         ("max_streams: 0", '"max_streams" must be a whole number from 1'),
         ("  - {name: a}", 'an entry of "sources" needs "type"'),
         ("  - {name: a, type: microphone, keywords: []}", '"keywords" must be a list of one or more'),
-        ("\tverifier: on", "not valid YAML: write spaces in place of tabs"),
-        ("fa_per_hour:1", 'not valid YAML: write "key: value" or "- entry", each with its space'),
-        ("   - {name: a, type: rtp}", "not valid YAML: indent this line"),
-        ("metrics: [::1]:9464", "not valid YAML: put straight quotes around"),
         ("state_dir: null", '"state_dir" is null; remove the key'),
         ("state_dir: $HOME/kws", '"state_dir" begins with "$", but variables are not expanded'),
         ("model: !secret folder", '"model" begins with "!secret", a YAML tag'),
@@ -129,6 +125,21 @@ def test_a_mistake_is_refused_with_its_line(read, addition, message):
     with pytest.raises(InputError) as refusal:
         read(MINIMAL + addition)
     assert str(refusal.value).startswith(f"c.yaml:4: {message}")
+
+
+@pytest.mark.parametrize(
+    ("addition", "remedy"),
+    [
+        ("\tverifier: on", "write spaces in place of tabs"),
+        ("fa_per_hour:1\n\nverifier: on", 'write "key: value" or "- entry", each with its space'),
+        ("   - {name: a, type: rtp}", "indent this line"),
+        ("metrics: [::1]:9464", "put straight quotes around"),
+        ("model: 'mine\nverifier: on", "close the quote"),
+    ],
+)
+def test_broken_yaml_is_refused_with_its_line_and_the_remedy(read, addition, remedy):
+    with pytest.raises(InputError, match=rf"^c\.yaml:4: not valid YAML: .*; {remedy}"):
+        read(MINIMAL + addition)
 
 
 def test_a_source_without_keywords_is_refused(read):
@@ -157,30 +168,34 @@ def test_check_config_refuses_a_keyword_that_cannot_be_said(read, capsys):
 
 
 @pytest.mark.parametrize(
-    ("source", "cause"),
+    ("addition", "cause"),
     [
-        (f"{TWILIO}, auth_token_file: absent", 'cannot read the file named by "auth_token_file"'),
-        (
-            f"{TWILIO}, auth_token_env: TOKEN, tls_certificate: c.yaml, tls_key: c.yaml",
-            "must be readable PEM",
-        ),
-        ("type: file, path: c.yaml", "c.yaml: "),
-        ("type: pipe, path: c.yaml", "not a named pipe"),
+        (f"{TWILIO}, auth_token_file: absent}}", 'cannot read the file named by "auth_token_file"'),
+        (f"{TWILIO}, auth_token_env: TOKEN, tls_certificate: c.yaml, tls_key: c.yaml}}", "readable PEM"),
+        ("  - {name: a, type: file, path: c.yaml}", "as audio"),
+        ("  - {name: a, type: pipe, path: c.yaml}", "not a named pipe"),
+        ("state_dir: c.yaml", 'a file is in the way; change "state_dir"'),
+        (f"state_dir: {'x' * 120}", 'bytes; change "state_dir"'),
+        ("events: {publish: 'ipc://c.yaml'}", 'a file is in the way; change "publish"'),
     ],
-    ids=["token", "certificate", "recording", "pipe"],
+    ids=["token", "certificate", "recording", "pipe", "state", "long path", "socket"],
 )
-def test_check_config_refuses_a_file_that_serve_could_not_use(read, capsys, monkeypatch, source, cause):
+def test_check_config_refuses_a_file_that_serve_could_not_use(
+    read, short_path, capsys, monkeypatch, addition, cause
+):
+    monkeypatch.chdir(short_path)
     monkeypatch.setenv("TOKEN", "12345")
-    read(f"{MINIMAL}  - {{name: a, {source}}}")
+    read(MINIMAL + addition)
     assert run(["check-config", "c.yaml"]) == 1
     message = capsys.readouterr().err
     assert "error: c.yaml:4: " in message and cause in message
 
 
-def test_check_config_makes_no_pipe_and_no_state_folder(read, tmp_path):
-    read(MINIMAL + "  - {name: a, type: pipe, path: audio}\nstate_dir: state")
+def test_check_config_makes_no_pipe_and_no_state_folder(read, tmp_path, short_path):
+    read(f"{MINIMAL}  - {{name: a, type: pipe, path: audio}}\nstate_dir: {short_path}/state")
     assert run(["check-config", "c.yaml"]) == 0
     assert [path.name for path in tmp_path.iterdir()] == ["c.yaml"]
+    assert not list(short_path.iterdir())
 
 
 @given(

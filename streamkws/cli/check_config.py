@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from streamkws.cli.console import write_line
 from streamkws.service.config import Config, read_config
+from streamkws.service.paths import check_paths
 from streamkws.sources.source import UsesFiles
 
 
 def run(args: Namespace) -> int:
     config = read_config(args.file or args.config)
+    check_paths(config)
     for each in config.sources:
         if isinstance(each.source, UsesFiles):
             each.source.check_files()

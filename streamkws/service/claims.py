@@ -52,11 +52,7 @@ class Claims(contextlib.ExitStack):
             raise InputError(f'cannot listen on {endpoint}: {cause}; change "events: {key}"') from error
 
     def _claim_path(self, path: Path) -> None:
-        """ZeroMQ would remove whatever is there, be it a file or another daemon's socket."""
-        if len(os.fsencode(path)) > zmq.IPC_PATH_MAX_LEN:
-            raise OSError(0, f"a socket's path can have at most {zmq.IPC_PATH_MAX_LEN} bytes")
-        if path.exists() and not path.is_socket():
-            raise OSError(0, "a file is in the way")
+        """ZeroMQ would remove another daemon's socket."""
         self._lock(path.with_name(f"{path.name}.lock"))
         self.callback(path.unlink, missing_ok=True)
 

@@ -21,6 +21,7 @@ from streamkws.service.keeper import Keeper
 from streamkws.service.ledger import Ledger
 from streamkws.service.loop import Loop
 from streamkws.service.notify import keep_watchdog_fed, notify
+from streamkws.service.paths import check_paths
 from streamkws.service.pipeline import Pipeline
 from streamkws.service.profile_commands import ProfileCommands
 from streamkws.service.publisher import Publisher
@@ -39,6 +40,7 @@ class Daemon:
     def __init__(self, config: Config, claims: Claims) -> None:
         self._claims, self._began_s = claims, time.monotonic()
         addresses = config.addresses
+        check_paths(config)
         claims.folder(addresses.state_dir)
         self.loop = claims.enter_context(contextlib.closing(Loop()))
         self._worker = claims.enter_context(contextlib.closing(Worker("commands", self.loop.mailbox)))

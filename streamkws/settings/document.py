@@ -171,11 +171,7 @@ def read_yaml(path: Path) -> Value:
     try:
         node = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
-        problem = f"{error.problem}{context}"
-        remedy = next((f"{remedy}: " for words, remedy in _REMEDIES.items() if words in problem), "")
-        raise InputError(f"{path}:{line}: not valid YAML: {remedy}{problem}") from error
+        raise _explained(path, error) from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{path}:{line}: remove the control character U+{error.character:04X}") from error
@@ -184,3 +180,13 @@ def read_yaml(path: Path) -> Value:
     if node is None:
         raise InputError(f"{path}: the file is empty")
     return Value(path, node, "the file")
+
+
+def _explained(path: Path, error: yaml.MarkedYAMLError) -> InputError:
+    # The scanner may give up lines after the token that it could not finish.
+    is_unfinished = isinstance(error, yaml.scanner.ScannerError) and error.context_mark
+    mark = error.context_mark if is_unfinished else error.problem_mark
+    context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
+    problem = f"{error.problem}{context}"
+    remedy = next((f"; {remedy}" for words, remedy in _REMEDIES.items() if words in problem), "")
+    return InputError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}{remedy}")
