@@ -128,7 +128,51 @@ def test_a_saved_ffmpeg_pipe_is_read_to_its_end(tmp_path, caplog, demo_samples, 
     assert not caplog.records
 
 
-def test_a_wav_file_cut_short_is_read_with_a_warning(tmp_path, caplog, demo_samples):
+@pytest.mark.parametrize("container", ["AIFF", "AU", "W64", "RF64"])
+def test_a_file_cut_short_gets_a_warning(tmp_path, caplog, demo_samples, container):
+    path = written(tmp_path / "a", demo_samples, format=container)
+    path.write_bytes(path.read_bytes()[:96_000])
+    assert len(read(path)) == pytest.approx(48000, abs=100)
+    assert "cut short; searched the 3.00 s" in caplog.text
+
+
+def test_a_wav_header_that_was_last_updated_long_before_the_end_loses_no_audio(tmp_path, demo_samples):
+    path = written(tmp_path / "a.wav", demo_samples)
+    expected = read(path)
+    path.write_bytes(with_sizes(path.read_bytes(), 32036, 32000))
+    np.testing.assert_array_equal(read(path), expected)
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.mp3", "a.ogg"])
+@pytest.mark.parametrize("beginning", [b"id3 " + (9000).to_bytes(4, "little"), b"APETAGEX"])
+def test_a_long_tag_after_the_audio_is_not_taken_for_audio(tmp_path, demo_samples, name, beginning):
+    path = written(tmp_path / name, demo_samples)
+    expected = read(path)
+    path.write_bytes(path.read_bytes() + beginning + b"x" * 9000)
+    np.testing.assert_array_equal(read(path), expected)
+
+
+@pytest.mark.parametrize("n_missing_bytes", [0, 20])
+def test_an_mp3_of_varying_bit_rate_that_states_no_length_is_read_to_its_end(
+    tmp_path, caplog, n_missing_bytes
+):
+    require("ffmpeg")
+    ffmpeg = ["ffmpeg", "-v", "error", "-i", demo.PATH, "-ar", "44100", "-q:a", "5", "-f", "mp3", "-"]
+    mp3 = subprocess.check_output(ffmpeg)
+    (tmp_path / "a.mp3").write_bytes(mp3[: len(mp3) - n_missing_bytes])
+    assert len(read(tmp_path / "a.mp3")) / 44100 == pytest.approx(7, abs=0.1)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(("container", "subtype"), [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", None)])
+def test_files_joined_end_to_end_are_not_passed_off_as_searched(tmp_path, demo_samples, container, subtype):
+    path = written(tmp_path / "a", demo_samples, format=container, subtype=subtype)
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(InputError, match=r"only its first 6\.9\d s can be read.*try: ffmpeg"):
+        read(path)
+
+
+def test_a_wav_file_cut_short_is_read_to_its_last_whole_sample(tmp_path, caplog, demo_samples):
     path = written(tmp_path / "a.wav", demo_samples)
     path.write_bytes(path.read_bytes()[: 44 + 2 * 48000 + 1])
     np.testing.assert_allclose(read(path), demo_samples[:48000], atol=1e-4)

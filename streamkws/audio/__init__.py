@@ -1,1 +1,1 @@
-"""Audio in: files, and the buffer between capture and decoding."""
+"""Audio in: files, raw samples, and the buffer between capture and decoding."""

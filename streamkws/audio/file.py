@@ -3,7 +3,6 @@
 import contextlib
 import io
 import logging
-import mmap
 import os
 import re
 import shlex
@@ -15,6 +14,7 @@ import numpy as np
 import soundfile
 
 from streamkws.arrays import Floats
+from streamkws.audio import lengths
 from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT
 from streamkws.audio.mix import mix_down
 from streamkws.audio.pcm import PcmFormat
@@ -28,7 +28,10 @@ PIPE_CHUNK_S = 0.08  # libsndfile waits for a whole chunk, so this bounds the de
 # A writer that cannot go back to the header leaves a size of 0 there, or one near 2 or 4 GiB.
 _PLACEHOLDER_BYTES = 0x7FFF_0000
 _UNKNOWN_FRAMES = 1 << 48
-_LONGEST_HEADER_BYTES = 1 << 16
+# libsndfile corrects the size of a file that was cut short, and mentions that only in its log.
+_CORRECTED_SIZE = re.compile(
+    r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)", re.MULTILINE
+)
 _SAMPLE_BYTES = {
     "PCM_U8": 1,
     "ULAW": 1,
@@ -40,6 +43,7 @@ _SAMPLE_BYTES = {
     "DOUBLE": 8,
 }
 _SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3\3", b"ID3\4", b".snd", b"NIST")
+_PIPED_NAME = "standard input"
 _RAW_ADVICE = "describe its samples, as in streamkws spot --raw s16le:16000"
 
 
@@ -112,12 +116,17 @@ class _WithHeader(AudioFile):
     def __init__(self, name: str, descriptor: int, sound: _ForwardOnly, is_pipe: bool) -> None:
         super().__init__(name, descriptor, sound.samplerate, sound.channels)
         self._sound, self._is_pipe = sound, is_pipe
+        self._is_mpeg: bool = sound.subtype.startswith("MPEG")
         self._frame_bytes: int = _SAMPLE_BYTES.get(sound.subtype, 0) * sound.channels
         is_plain_wav = sound.format in ("WAV", "WAVEX") and self._frame_bytes > 0
-        self._is_open_ended = is_plain_wav and not 0 < sound.frames * self._frame_bytes < _PLACEHOLDER_BYTES
+        data_bytes = sound.frames * self._frame_bytes
+        self._is_open_ended = is_plain_wav and (
+            not 0 < data_bytes < _PLACEHOLDER_BYTES
+            or (not is_pipe and lengths.wav_outruns_its_header(descriptor, data_bytes))
+        )
 
     def _read(self) -> Iterator[Floats]:
-        # libsndfile would stop at the placeholder size, but it leaves the descriptor at the first sample.
+        # libsndfile would stop at the stated size, but it leaves the descriptor at the first sample.
         return self._read_to_end(self._frame_bytes, self._decode) if self._is_open_ended else self._decoded()
 
     def _decoded(self) -> Iterator[Floats]:
@@ -125,17 +134,18 @@ class _WithHeader(AudioFile):
         n_frames = CHUNK_SAMPLES // sound.channels
         if self._is_pipe:
             n_frames = min(n_frames, 1 + int(PIPE_CHUNK_S * self.sample_rate))
-        position = 0
         while True:
-            frames = np.empty((n_frames, sound.channels), np.float32)
+            # A read that fails does not say how far it got.
+            frames = np.full((n_frames, sound.channels), np.nan, np.float32)
             try:
                 frames = sound.read(out=frames)
             except soundfile.LibsndfileError:
-                yield frames[: max(0, sound.tell() - position)]
+                yield frames[~np.isnan(frames[:, -1])]
+                if self._is_mpeg and not self._is_pipe and not lengths.unread_bytes(self._descriptor):
+                    return  # a recorded stream ends within a frame
                 raise
             if not len(frames):
                 return
-            position += len(frames)
             yield frames
 
     def _decode(self, data: bytes) -> Floats:
@@ -154,24 +164,30 @@ class _WithHeader(AudioFile):
     def _check_length(self, n_frames: int) -> None:
         if n_frames == 0:
             raise InputError(f"{self.name}: no audio follows its header")
+        if self._has_unread_part():
+            raise InputError(
+                f"{self.name}: only its first {n_frames / self.sample_rate:.2f} s can be read, "
+                f"as when files were joined end to end; {_advice(self.name)}"
+            )
         if not self._is_open_ended and self._header_promised_more_than(n_frames):
             log.warning("%s: cut short; searched the %.2f s it holds", self.name, n_frames / self.sample_rate)
 
+    def _has_unread_part(self) -> bool:
+        can_be_joined = not self._is_pipe and (self._is_mpeg or self._sound.format == "OGG")
+        return can_be_joined and lengths.more_audio_follows(self._descriptor, is_mpeg=self._is_mpeg)
+
     def _header_promised_more_than(self, n_frames: int) -> bool:
-        # libsndfile corrects a WAV file's length, and mentions that only in its log.
-        corrected = re.search(r"^data : (\d+) \(should be", self._sound.extra_info, re.MULTILINE)
-        if corrected:
-            return int(corrected[1]) < _PLACEHOLDER_BYTES
-        # An MP3 file's length is often an estimate.
+        if corrected := _CORRECTED_SIZE.search(self._sound.extra_info):
+            return int(corrected[2]) < int(corrected[1]) < _PLACEHOLDER_BYTES
         promised: int = self._sound.frames
-        return self._sound.format != "MP3" and n_frames < promised < _UNKNOWN_FRAMES
+        return not self._is_mpeg and n_frames < promised < _UNKNOWN_FRAMES  # MPEG's is often an estimate
 
 
 @contextlib.contextmanager
 def open_audio(path: str, raw: PcmFormat | None = None) -> Iterator[AudioFile]:
     """Open a file, a named pipe or `-`. The format comes from `raw` or the header, never from the name."""
     piped = path == STANDARD_INPUT
-    name = "standard input" if piped else path
+    name = _PIPED_NAME if piped else path
     with contextlib.ExitStack() as stack:
         try:
             descriptor = 0 if piped else stack.enter_context(Path(path).open("rb", buffering=0)).fileno()
@@ -191,22 +207,17 @@ def open_audio(path: str, raw: PcmFormat | None = None) -> Iterator[AudioFile]:
             sound = stack.enter_context(_ForwardOnly(os.dup(descriptor)))
             is_packed_wav = sound.format == "WAV" and sound.subtype not in _SAMPLE_BYTES
             if is_packed_wav and not sound.frames and not is_pipe:
-                sound = stack.enter_context(_ForwardOnly(stack.enter_context(_unsized(descriptor))))
+                sound = stack.enter_context(
+                    _ForwardOnly(stack.enter_context(lengths.unsized_wav(descriptor)))
+                )
+            if sound.format == "MP3" and not is_pipe and not lengths.mp3_states_its_length(descriptor):
+                sound = stack.enter_context(_ForwardOnly(lengths.OverstatedMp3(descriptor)))
         except (OSError, soundfile.LibsndfileError) as error:
-            raise InputError(f"{name}: cannot read it as audio ({_cause(error)}); {_advice(path)}") from error
+            raise InputError(f"{name}: cannot read it as audio ({_cause(error)}); {_advice(name)}") from error
         # MPEG audio has no signature, and quiet samples often begin as its frames do.
         if sound.subtype == "MPEG_LAYER_I" or (sound.format == "MP3" and _is_named_raw(path)):
             raise InputError(f"{name}: it has no header; {_RAW_ADVICE}")
         yield _WithHeader(name, descriptor, sound, is_pipe)
-
-
-def _unsized(descriptor: int) -> mmap.mmap:
-    """A private view of a WAV file, in which a data size of 0 has become all that follows."""
-    view = mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
-    if (at := view.find(b"data\0\0\0\0", 0, _LONGEST_HEADER_BYTES)) >= 0:
-        size = min(len(view) - at - 8, 0xFFFF_FFFF) & ~1  # after an odd one, libsndfile seeks past the end
-        view[at + 4 : at + 8] = size.to_bytes(4, "little")
-    return view
 
 
 def _is_named_raw(path: str) -> bool:
@@ -216,8 +227,9 @@ def _is_named_raw(path: str) -> bool:
 def _advice(path: str) -> str:
     if _is_named_raw(path):
         return _RAW_ADVICE
-    # ffmpeg takes what precedes a colon for a protocol.
-    source = "INPUT" if path == STANDARD_INPUT else shlex.quote(f"file:{path}" if ":" in path else path)
+    source = shlex.quote(f"file:{path}" if ":" in path else path)  # ffmpeg would see a protocol
+    if path == _PIPED_NAME or not path.isprintable():  # shown with escapes, it would name another file
+        source = "INPUT"
     return f"try: ffmpeg -v error -i {source} -f wav - | streamkws spot -k PHRASE -"
 
 

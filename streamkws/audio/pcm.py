@@ -1,9 +1,11 @@
 """Headerless samples to floats, scaled as libsndfile scales them, so that a call and a file agree."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import soundfile
 
 from streamkws.arrays import Floats
 from streamkws.audio.mix import mix_down
@@ -11,20 +13,12 @@ from streamkws.audio.mix import mix_down
 Decode = Callable[[bytes], Floats]
 
 
-def _mulaw_table() -> Floats:
-    code = ~np.arange(256) & 0xFF
-    magnitude = ((((code & 0x0F) << 3) + 0x84) << ((code >> 4) & 7)) - 0x84
-    return np.asarray(np.where(code & 0x80, -magnitude, magnitude) / 32768, np.float32)
-
-
-def _alaw_table() -> Floats:
-    code = np.arange(256) ^ 0x55
-    segment, step = (code >> 4) & 7, ((code & 0x0F) << 4) + 8
-    magnitude = np.where(segment, (step + 0x100) << np.maximum(segment - 1, 0), step)
-    return np.asarray(np.where(code & 0x80, magnitude, -magnitude) / 32768, np.float32)
-
-
-def _by_table(table: Floats) -> Decode:
+def _by_table(subtype: str) -> Decode:
+    """For samples of one byte. libsndfile decodes all 256 once, as opening it for each packet is slow."""
+    codes = io.BytesIO(bytes(range(256)))
+    table: Floats = soundfile.read(
+        codes, dtype="float32", format="RAW", subtype=subtype, samplerate=1, channels=1
+    )[0]
     return lambda data: table.take(np.frombuffer(data, np.uint8))
 
 
@@ -52,9 +46,9 @@ ENCODINGS: dict[str, tuple[int, Decode]] = {
     "s24le": (3, _s24le),
     "s32le": (4, _scaled("<i4", 1 << 31)),
     "f32le": (4, _scaled("<f4", 1)),
-    "u8": (1, _by_table((np.arange(-128, 128) / 128).astype(np.float32))),
-    "mulaw": (1, _by_table(_mulaw_table())),
-    "alaw": (1, _by_table(_alaw_table())),
+    "u8": (1, _by_table("PCM_U8")),
+    "mulaw": (1, _by_table("ULAW")),
+    "alaw": (1, _by_table("ALAW")),
 }
 
 
