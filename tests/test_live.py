@@ -69,6 +69,16 @@ def test_listen_prints_what_the_default_microphone_hears_until_ctrl_c(sound_serv
     assert list(lines.out) == []
 
 
+def test_what_is_said_while_listen_is_suspended_is_not_heard_later(sound_server, start, first_sentence):
+    command = start("listen", *demo.OPTIONS, env=sound_server.env)
+    command.log.wait_for("listening on")
+    command.process.send_signal(signal.SIGSTOP)
+    sound_server.say("desk", clip=first_sentence)
+    command.process.send_signal(signal.SIGCONT)
+    command.log.wait_for("listening on")
+    assert (command.stop(), list(command.out)) == (0, [])
+
+
 def test_listen_names_the_microphones_there_are_when_one_is_not_found(sound_server, start):
     command = start("listen", *demo.OPTIONS, "--device", "attic", env=sound_server.env)
     assert command.wait() == 1

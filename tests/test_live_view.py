@@ -108,7 +108,9 @@ import streamkws.cli.devices, streamkws.cli.doctor, streamkws.cli.listen
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_a_real_terminal_shows_it_live_and_is_restored(sound_server, short_path, demo_samples):
+def test_a_real_terminal_shows_it_and_is_restored_by_ctrl_z_and_ctrl_c(
+    sound_server, short_path, demo_samples
+):
     require("tmux")
 
     def tmux(*arguments):
@@ -122,8 +124,14 @@ def test_a_real_terminal_shows_it_live_and_is_restored(sound_server, short_path,
     (short_path / "never.yaml").write_text("keywords: [{phrase: computer, fa_per_hour: 1.0e-9}]")
     soundfile.write(short_path / "first.wav", demo_samples[: 4 * demo.SAMPLE_RATE], demo.SAMPLE_RATE)
     listen = shlex.join([*STREAMKWS, "listen", *demo.OPTIONS, "--keywords", str(short_path / "never.yaml")])
-    tmux("new-session", "-d", "-x", "100", "-y", "30", f"trap : INT; {listen}; echo status $?; read end")
+    tmux("new-session", "-d", "-x", "100", "-y", "30", "sh")
     try:
+        tmux("send-keys", listen, "Enter")
+        screen_with("Hz  verifier off")
+        tmux("send-keys", "C-z")
+        screen_with("Stopped")
+        assert tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
+        tmux("send-keys", "clear; fg >/dev/null; echo status $?", "Enter")
         screen_with("Hz  verifier off")
         sound_server.say("desk", clip=short_path / "first.wav")
         screen = screen_with("heard      hey computer")

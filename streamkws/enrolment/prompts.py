@@ -10,7 +10,7 @@ import numpy as np
 from streamkws.arrays import Floats
 from streamkws.enrolment.takes import Recording
 from streamkws.errors import InputError
-from streamkws.sources.microphone import Microphone, Recorder
+from streamkws.sources.microphone import Microphone, Recorder, with_advice
 from streamkws.spotter import Spotter
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def record(microphone: Microphone, spotter: Spotter, times: int) -> list[Recordi
         try:
             device, sample_rate = recorder.describe()
         except InputError as error:
-            raise InputError(f"cannot open the microphone: {error}") from error
+            raise InputError(f"cannot open the microphone: {with_advice(error)}") from error
         log.info('listening on "%s"', device)
         blocks = (samples for samples, _ in recorder.blocks())
         for number in range(1, times + 1):
@@ -44,6 +44,5 @@ def _utterance(blocks: Iterator[Floats], sample_rate: int, spotter: Spotter) -> 
         if stream.feed(block):
             return np.concatenate(heard)
     raise InputError(
-        f"no speech followed by a pause was heard in {PATIENCE_S} s; "
-        "check that the microphone is on, or choose another with --device"
+        f"no speech followed by a pause was heard in {PATIENCE_S} s; streamkws doctor finds out why"
     )

@@ -2,6 +2,9 @@
 
 import contextlib
 import logging
+import os
+import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -50,6 +53,34 @@ def _holding_log() -> Iterator[_HeldLog]:
             logger.handle(record)
 
 
+def _is_in_foreground() -> bool:
+    """A job in the background must not draw over the shell."""
+    try:
+        return os.name != "posix" or os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
+    except OSError:  # it is not this session's own terminal, so there is no job control
+        return True
+
+
+@contextlib.contextmanager
+def _giving_way(live: Live, loop: Loop) -> Iterator[None]:
+    """Restores the terminal at the end, and before Ctrl-Z stops the process."""
+
+    def handle(_number: int, _frame: object) -> None:
+        loop.mailbox.post(suspend)  # a frame may be half drawn
+
+    def suspend() -> None:
+        live.stop()
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, handler)
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(live.stop)
+        if os.name == "posix":
+            stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, handle))
+        yield
+
+
 @contextlib.contextmanager
 def showing(intake: SourceIntake, loop: Loop, afterwards: Emit) -> Iterator[Emit]:
     """Gives what takes the events. When the view is gone, `afterwards` gets the detections among them."""
@@ -71,10 +102,12 @@ def showing(intake: SourceIntake, loop: Loop, afterwards: Emit) -> Iterator[Emit
             board.device = f"{line.details['device']}, {line.sample_rate} Hz"
         board.trouble = intake.cause or log.recent_warning()
         board.hear([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
-        live.refresh()
+        if _is_in_foreground():
+            live.start()  # at first, and again after Ctrl-Z
+            live.refresh()
 
     try:
-        with _holding_log() as log, live:
+        with _holding_log() as log, _giving_way(live, loop):
             loop.every(FRAME_S, refresh)
             yield take
     finally:

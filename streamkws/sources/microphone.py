@@ -163,8 +163,10 @@ class Recorder:
         """Samples, and how many were lost before them."""
         while True:
             header, payload = self._receive()
-            self._heard_s = time.monotonic()
-            self._timeout_s = STALL_TIMEOUT_S
+            # A sound server keeps what was said during Ctrl-Z, which the user does not expect to be heard.
+            if (pause_s := time.monotonic() - self._heard_s) > self._timeout_s:
+                raise InputError(f"nothing was read for {pause_s:.0f} s, as when the program is suspended")
+            self._heard_s, self._timeout_s = time.monotonic(), STALL_TIMEOUT_S
             yield np.frombuffer(payload, np.float32), header["lost"]
 
     def close(self) -> None:
@@ -180,10 +182,8 @@ class Recorder:
             payload = self._output.read(n_bytes := header.get("bytes", 0))
             if len(payload) == n_bytes:
                 return header, payload
-        if self._stalled and self._timeout_s == OPEN_TIMEOUT_S:
-            raise InputError(f"no audio came for {self._timeout_s:g} s; the driver or the sound server hangs")
         if self._stalled:
-            raise InputError(f"no audio came for {self._timeout_s:g} s")
+            raise InputError(f"no audio came for {self._timeout_s:g} s; the driver or the sound server hangs")
         raise InputError(f"the recording process ended with status {self._process.wait()}")
 
     def _watch(self, stopping: threading.Event) -> None:
