@@ -27,7 +27,8 @@ class Progress:
     def advance(self, amount: float) -> None:
         if self._bar is not None:
             with _lock:
-                self._bar.update(min(amount, self._bar.total - self._bar.n))  # tqdm warns past its total
+                left = (self._bar.total or 0) - self._bar.n  # tqdm warns past its total
+                self._bar.update(min(amount, left))
 
     def hidden(self) -> contextlib.AbstractContextManager[object]:
         """For writing to standard output."""

@@ -1,3 +1,4 @@
+import importlib.metadata
 import io
 import json
 import os
@@ -128,6 +129,10 @@ def test_keywords_before_the_damage_in_a_file_are_reported(run, tmp_path):
     [
         (["--demo"], 1, "no keywords"),
         (["-k", "stop"], 1, "no audio"),
+        (["-k", "hey", "computer"], 1, "computer: no such file; give each keyword after -k and in quotes"),
+        (["--keywords", "hey computer", "--demo"], 1, "no such file, which --keywords takes"),
+        (["-k", "stop", "--jsn"], 2, "--jsn (did you mean --json?); see streamkws spot --help"),
+        (["-k", "stop", "--format", "CSV"], 2, "'CSV' (did you mean csv?)"),
         (["-k", "?!", "--demo"], 1, "?!"),
         (["--keywords", "absent.txt", "--demo"], 1, "absent.txt: No such file"),
         (["-k", "stop", "--demo", "--fa-per-hour", "0"], 2, "--fa-per-hour: must be a number above 0"),
@@ -145,6 +150,27 @@ def test_a_mistake_gets_one_line_that_names_it(run, args, expected_status, cause
     status, out, [error] = run("spot", "--verifier", "off", *args)
     assert (status, out) == (expected_status, [])
     assert cause in error
+
+
+@pytest.mark.parametrize(
+    ("args", "advice"),
+    [(["lisen"], "did you mean listen?"), (["listen", "-k", "hey", "computer"], "in quotes")],
+)
+def test_a_slip_in_another_command_gets_advice(run, args, advice):
+    status, _, [error] = run(*args)
+    assert status == 2 and advice in error
+
+
+def test_files_may_stand_before_and_after_options(spot):
+    demo.assert_heard(spot(demo.PATH, "--jobs", 1, demo.PATH), [*demo.SPANS] * 2)
+
+
+def test_no_arguments_give_the_help(run):
+    assert run() == run("--help")
+
+
+def test_the_version_can_be_asked_for(run):
+    assert run("--version") == (0, [f"streamkws {importlib.metadata.version('streamkws')}"], [])
 
 
 def test_the_pipe_suggested_for_an_unknown_format_works(run, tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ def main() -> int:
 
 
 def run(argv: Sequence[str]) -> int:
-    args = build_parser().parse_args(argv)
+    args = build_parser().parse_args(argv or ["--help"])
     command = importlib.import_module(f"{__name__}.{args.command.replace('-', '_')}")
     with logging_to_stderr():
         try:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import unicodedata
 from collections.abc import Iterator
 
 
@@ -16,8 +15,9 @@ def printable(text: str) -> str:
 
 def columns(text: str) -> int:
     """A Chinese character takes two, and a combining accent none."""
-    spacing = [each for each in printable(text) if not unicodedata.combining(each)]
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)
+    from rich.cells import cell_len  # --help does without it
+
+    return cell_len(printable(text))
 
 
 def write_line(*cells: str) -> None:

@@ -1,5 +1,6 @@
 """The forms in which `spot` prints what it finds."""
 
+import calendar
 import csv
 import io
 import json
@@ -18,8 +19,12 @@ from streamkws.service.events import detection_fields
 Write = Callable[[Find], None]
 
 _CSV_COLUMNS = ("file", "channel", "keyword", "start", "end", "confidence", "fa_per_hour", "accepted")
-# A spreadsheet runs the first kind as a formula, and turns the second into a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"\s*[-=+@'\uff0d\uff1d\uff0b\uff20].*|[\W\deE]*|true|false", re.IGNORECASE)
+_MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
+# A spreadsheet runs the first kind as a formula, and turns the rest into a number, a date or a truth value.
+_NOT_TEXT = re.compile(
+    rf"\s*[-=+@'\uff0d\uff1d\uff0b\uff20].*|[\W\deE]*|(?=.*\d)(?:[\W\d]|[ap]m|{_MONTHS})*+|true|false",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

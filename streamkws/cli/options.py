@@ -1,7 +1,9 @@
 """From the options that `spot` and `listen` share to a spotter's settings."""
 
+import os
 from argparse import Namespace
 
+from streamkws.cli.arguments.common import QUOTES_HINT
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.settings.keywords import read_keywords, without_repeats
@@ -11,6 +13,8 @@ from streamkws.settings.spotting import SpotterSettings
 def spotter_settings(args: Namespace) -> SpotterSettings:
     keywords = [Keyword(phrase, origin="-k") for phrase in args.phrases]
     for path in args.keyword_files:
+        if not path.suffix and not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
+            raise InputError(f"{path}: no such file, which --keywords takes; {QUOTES_HINT}")
         keywords += read_keywords(path)
     if not keywords:
         raise InputError('no keywords; give -k "a phrase" or --keywords FILE')

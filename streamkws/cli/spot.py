@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamkws.audio.folders import FFMPEG_SUFFIXES, RAW_SUFFIXES, STANDARD_INPUT, SUFFIXES, list_folder
+from streamkws.cli.arguments.common import QUOTES_HINT
 from streamkws.cli.file_search import FileSearch, Recording
 from streamkws.cli.formats import WRITERS, Report, chosen_format
 from streamkws.cli.options import spotter_settings
@@ -73,6 +74,9 @@ def _recordings(args: Namespace) -> tuple[list[Recording], int]:
     suffixes = RAW_SUFFIXES if args.raw else (*SUFFIXES, *FFMPEG_SUFFIXES)
     errors = []
     for path in args.audio:
+        if args.phrases and path.isalpha() and not os.path.exists(path):  # noqa: PTH110
+            errors.append(f"{path}: no such file; {QUOTES_HINT}")
+            continue
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
             recordings.append(_recording(path))
             continue

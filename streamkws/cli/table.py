@@ -14,12 +14,12 @@ class Table:
         self._keyword_width = max(len("keyword"), *(columns(keyword.phrase) for keyword in keywords))
         self._last_heading = last_heading
         self._with_verdict = with_verdict
-        self.is_empty = True
+        self._has_heading = False
 
     def add(self, detection: Detection, last: str) -> None:
-        if self.is_empty:
+        if not self._has_heading:
             self._row("start", "end", "keyword", "confidence", "fa/hour", "accepted", self._last_heading)
-            self.is_empty = False
+            self._has_heading = True
         self._row(
             _clock(detection.start),
             _clock(detection.end),

@@ -4,11 +4,10 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, OverflowMethod
 from rich.text import Text
 
-from streamkws.cli.console import printable
+from streamkws.cli.console import columns, printable
 from streamkws.detection import Detection
 from streamkws.live.board import Board
 from streamkws.service.events import Event
@@ -26,7 +25,7 @@ class Drawing:
 
     def __init__(self, board: Board) -> None:
         self._board = board
-        self._longest = max(len("keyword"), *(cell_len(printable(phrase)) for phrase in board.budgets))
+        self._longest = max(len("keyword"), *map(columns, board.budgets))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         self._width, height = options.max_width, options.size.height

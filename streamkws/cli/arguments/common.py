@@ -11,6 +11,7 @@ from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_v
 from streamkws.settings.state import parse_profile_name
 
 NewCommand = Callable[[str, str], argparse.ArgumentParser]  # from its name and its summary
+QUOTES_HINT = 'give each keyword after -k and in quotes, as in -k "hey computer"'
 
 
 def add_command(
@@ -70,7 +71,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--language",
         default=SpotterSettings.language,
         metavar="CODE",
-        help="which model (default: %(default)s)",
+        help="which model: en, or zh for Mandarin (default: %(default)s)",
     )
     parser.add_argument("--model", type=Path, metavar="DIR", help="a model folder of your own")
 

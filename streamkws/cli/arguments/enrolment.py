@@ -8,6 +8,7 @@ from streamkws.cli.arguments.common import (
     add_model_options,
     add_profile_options,
     add_verifier_option,
+    whole_number,
 )
 
 
@@ -16,15 +17,13 @@ def add_commands(command: NewCommand) -> None:
     enroll.add_argument(
         "phrase", metavar="PHRASE", help="the keyword, exactly as it is typed where it is used"
     )
-    # With nargs="*", argparse would refuse files that follow an option.
     enroll.add_argument(
         "audio",
-        nargs="+",
+        nargs="*",
         default=[],
         metavar="AUDIO",
         help="recordings of it alone (default: ask at the microphone)",
-    ).required = False
-    enroll.usage = "%(prog)s PHRASE [AUDIO ...] --profile NAME [options]"
+    )
     add_profile_options(enroll, "the profile to begin or to add to", required=True)
     enroll.add_argument(
         "--config",
@@ -34,8 +33,7 @@ def add_commands(command: NewCommand) -> None:
     )
     enroll.add_argument(
         "--times",
-        type=int,
-        choices=range(3, 13),
+        type=whole_number(3, 12),
         default=3,
         metavar="N",
         help="how often to ask, from 3 to 12 (default: %(default)s)",
