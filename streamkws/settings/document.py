@@ -158,7 +158,8 @@ class Value:
             if name in fields:
                 raise key.error(f'"{name}" is given twice; remove one')
             if value.bare in _NULLS:
-                raise key.error(f'"{name}" is null; remove the key, or put quotes around "{value.bare}"')
+                remedy = "give it a value" if name in required else "remove the key"
+                raise key.error(f'"{name}" is null; {remedy}, or put quotes around "{value.bare}"')
             fields[name] = value
         for name in required:
             if name not in fields:
