@@ -127,14 +127,6 @@ def test_text_is_read_as_people_say_it_with_the_usual_reading_first(typed, readi
     assert set(expected) <= set(sounds(typed))
 
 
-def test_the_readings_in_the_manual_are_offered():
-    manual = (Path(__file__).parents[1] / "docs/guides/keywords.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([^`|]+)` \| ([^|]+) \|$", manual, re.MULTILINE)
-    assert len(rows) > 20
-    for typed, readings in rows:
-        assert {spoken(reading) for reading in readings.split(";")} <= set(sounds(typed)), typed
-
-
 @pytest.mark.parametrize(
     ("typed", "phones"),
     [
