@@ -8,7 +8,6 @@ import numpy as np
 import soundfile
 import soxr
 from manual import ROOT
-from rigs import demo
 from rigs.processes import require
 from rigs.speech import say
 
@@ -35,7 +34,7 @@ def _stereo_calls(folder):
 
 def _m4a(path):
     require("ffmpeg")
-    subprocess.run(["ffmpeg", "-v", "error", "-i", demo.PATH, path], check=True)
+    subprocess.run(["ffmpeg", "-v", "error", "-i", speech("said.wav", MEETING), path], check=True)
 
 
 def _clips(folder, name):
