@@ -22,18 +22,16 @@ from adaptation import FIGURES, SKIP, Bench, work_point
 from kwsbench import RATE, TestSet
 
 from streamkws.acoustic.features import HOP
-from streamkws.acoustic.stream import AcousticStream, in_pieces
 from streamkws.adaptation.estimation import Statistics, map_estimate, mllr
 from streamkws.adaptation.spaces import MixtureSpace
-from streamkws.commands.endpoints import Endpointer, excerpt_of, kept_frames
 from streamkws.confidence.calibration import confidence_of, is_narrowband
-from streamkws.first_stage import Scanner, hear
 from streamkws.judge import command_verdict
 from streamkws.model import Model
+from streamkws.training.command_runs import utterances_in
 from streamkws.training.confidence_steps import gather
 from streamkws.training.discriminative import METHODS, train_weights
 from streamkws.training.effort import GAUSSIAN, Effort
-from streamkws.training.runs import first_stage_of
+from streamkws.training.runs import candidates_in, first_stage_of
 from streamkws.training.trials import Trials
 from streamkws.training.work import Work
 
@@ -44,24 +42,19 @@ COMPARED = ("average", "mce", "auc", "full")
 PAPERS_ALARMS_PER_OCCURRENCE = 58_343 / (10_126 / 0.916)  # among the hypotheses of its first stage
 
 
-def pieces_of(path):
+def samples_of(path):
     samples, rate = soundfile.read(path, dtype="float32")
-    return in_pieces(np.pad(soxr.resample(samples, rate, RATE), (0, 2 * RATE)))
+    return np.pad(soxr.resample(samples, rate, RATE), (0, 2 * RATE))
 
 
 def hypotheses(stage, path):
     """A file's candidates, with one for each keyword and stretch of audio: that with the best token."""
-    scanner = Scanner(stage, AcousticStream(stage.model.acoustics))
     kept = [[] for _ in stage.targets]
-    for piece in pieces_of(path):
-        (scores,) = hear(stage, [scanner.acoustic], [piece])
-        while len(scores):
-            candidates, scores = scanner.search(scores)
-            for candidate in candidates:
-                own = kept[candidate.keyword]
-                if own and own[-1].excerpt.span.is_same_audio(candidate.excerpt.span):
-                    own.pop()  # the decoder repeats itself only with a better token
-                own.append(candidate._replace(excerpt=candidate.excerpt._replace(logits=None, spectra=None)))
+    for candidate in candidates_in(stage, [samples_of(path)]):
+        own = kept[candidate.keyword]
+        if own and own[-1].excerpt.span.is_same_audio(candidate.excerpt.span):
+            own.pop()  # the decoder repeats itself only with a better token
+        own.append(candidate._replace(excerpt=candidate.excerpt._replace(logits=None, spectra=None)))
     return [(path, candidate) for own in kept for candidate in own]
 
 
@@ -126,15 +119,11 @@ class Utterance(NamedTuple):
 def utterances_of(bench):
     stage = bench.spotter.panel.first_stage
     for file in bench.files:
-        acoustic, endpointer = AcousticStream(stage.model.acoustics), Endpointer(stage.model)
-        acoustic.keep(kept_frames(stage))
         said = bench.said(file)
-        for piece in pieces_of(file):
-            for span in endpointer.advance(*hear(stage, [acoustic], [piece])):
-                excerpt = excerpt_of(stage, acoustic, span)
-                teaches = span.stop * HOP / RATE < said[int(SKIP * len(said))][0]
-                heard = excerpt.embeddings.copy(), is_narrowband(excerpt.spectra)
-                yield Utterance(file.name, excerpt.first * HOP / RATE, *heard, teaches)
+        for excerpt in utterances_in(stage, samples_of(file)):
+            teaches = excerpt.span.stop * HOP / RATE < said[int(SKIP * len(said))][0]
+            heard = excerpt.embeddings.copy(), is_narrowband(excerpt.spectra)
+            yield Utterance(file.name, excerpt.first * HOP / RATE, *heard, teaches)
 
 
 def verdicts(panel, change, utterances):
@@ -162,17 +151,37 @@ def adapted(panel, utterances, threshold):
     return change, len(states)
 
 
+def end_s(utterance, verdict):
+    return utterance.start_s + verdict.evidence.stops[-1] * HOP / RATE
+
+
+def print_purity(bench, teaching, thresholds):
+    """How many of the unadapted model's results would be lessons, and how many of those are right."""
+    panel, said = bench.spotter.panel, {file.name: bench.said(file) for file in bench.files}
+    rates, right = [], []
+    for each, verdict in verdicts(panel, adapted(panel, [], 0)[0], teaching):
+        at_s, phrase = end_s(each, verdict), panel.phrases[verdict.keyword]
+        rates.append(verdict.fa_per_hour)
+        right.append(
+            any(text == phrase and start < at_s <= end + LATE_S for start, end, text in said[each.file])
+        )
+    for threshold in thresholds:
+        chosen = np.array(right)[np.array(rates) < threshold]
+        print(f"unadapted results under {threshold}: {len(chosen)}, of which {chosen.sum()} are right")
+
+
 def in_the_papers_way(bench, thresholds):
     """Each result's name, and its events."""
     panel, utterances = bench.spotter.panel, list(utterances_of(bench))
     teaching = [each for each in utterances if each.teaches]
+    print_purity(bench, teaching, thresholds)
     for threshold in (0, *thresholds):
         change, lessons = adapted(panel, teaching if threshold else [], threshold)
         events = (
             {
                 "file": each.file,
                 "keyword": panel.phrases[verdict.keyword],
-                "end": each.start_s + verdict.evidence.stops[-1] * HOP / RATE,
+                "end": end_s(each, verdict),
                 "confidence": confidence_of(verdict.fa_per_hour),
                 "fa_per_hour": verdict.fa_per_hour,
             }

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from streamkws.spotter import feed_together
 from streamkws.text.lexicon import Lexicon
 from streamkws.training.effort import Effort
 from streamkws.training.gaussian import steps, trainer
+from streamkws.training.gaussian.pause_margin import with_best_margin
 from streamkws.training.work import Work
 
 WORDS = "yellow window garden morning basket purple monkey river number seven paper music".split()  # noqa: SIM905
@@ -93,6 +95,17 @@ def test_in_command_mode_it_prefers_a_command_to_another_word(model):
     command, other = hear(spotter, np.concatenate([say("garden"), np.zeros(16000), say("basket")]))
     assert command.keyword == "garden"
     assert command.confidence > other.confidence
+
+
+def test_the_pause_margin_follows_the_models_scores(model):
+    work, loaded = Work(model.with_name("model.work"), model, Effort(**EFFORT)), Model.load(model)
+
+    def margin(scale):
+        scaled = replace(loaded, acoustics=loaded.acoustics._replace(scale=loaded.acoustics.scale * scale))
+        chosen = with_best_margin(scaled, work.held_out(), work.channel, EFFORT["utterances"])
+        return chosen.scoring.pause_margin
+
+    assert margin(0.25) < margin(1) == loaded.scoring.pause_margin
 
 
 def test_it_runs_without_a_verifier_and_refuses_to_promise_one(model, caplog):

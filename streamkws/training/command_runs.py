@@ -6,24 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.features import FRAME_S
 from streamkws.acoustic.stream import AcousticStream, in_pieces
 from streamkws.arrays import Doubles, Floats, Longs
-from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, kept_frames
+from streamkws.commands.endpoints import Endpointer, excerpt_of, kept_frames
 from streamkws.commands.recogniser import Recogniser, Recognition
 from streamkws.confidence.calibration import is_narrowband
-from streamkws.first_stage import HEARD_LEAD_S, Excerpt, hear
+from streamkws.first_stage import Excerpt, FirstStage, hear
 from streamkws.model import Model
+from streamkws.training.alone import between_pauses, draw_phrases
 from streamkws.training.channel import Channel
-from streamkws.training.examples import GAP, spliced
 from streamkws.training.held_out import HeldOut, as_heard
 from streamkws.training.runs import RUN_NUMBERS, first_stage_of
 from streamkws.training.trials import Trials, linear_terms
 from streamkws.verifier.stage import SecondHearing, Verifier
 
 COMMANDS, SHORT_LIST = 150, 5  # in a run
-SHORTEST_FRAMES, LONGEST_FRAMES = 16, 100  # a word that is shorter in running speech is much reduced
-MOST_REPEATS = 6
 Row = tuple[Any, ...]  # of `Trials`, and the two ratios
 
 
@@ -34,11 +31,19 @@ class Recognised(NamedTuple):
     unknown: Longs  # a scalar: the utterances that were no command
 
 
+def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Excerpt]:
+    acoustic, endpointer = AcousticStream(stage.model.acoustics), Endpointer(stage.model)
+    acoustic.keep(kept_frames(stage))
+    for piece in in_pieces(samples):
+        for span in endpointer.advance(*hear(stage, [acoustic], [piece])):
+            yield excerpt_of(stage, acoustic, span)
+
+
 class CommandRun:
     def __init__(self, number: int, speech: HeldOut, channel: Channel, model: Model, utterances: int) -> None:
         self._number, self._speech, self._channel = number, speech, channel
         self._rng = np.random.default_rng([5, number])
-        self._said = list(self._draw(utterances))
+        self._said = list(draw_phrases(speech, utterances, self._rng))
         counts = Counter(text for text, _ in self._said)
         self._commands = sorted(counts, key=lambda text: -counts[text] * self._rng.random())
         del self._commands[min(COMMANDS, len(counts) // 2) :]
@@ -53,7 +58,9 @@ class CommandRun:
         """By the first stage, and then by the verifier, if there is one."""
         stages: list[list[Row]] = [[], []] if verifier else [[]]
         for event, (text, rows) in enumerate(self._said, self._number * RUN_NUMBERS):
-            for excerpt in self._utterances(rows):
+            alone = between_pauses(self._speech.corpus, rows)
+            samples = as_heard(alone, self._channel, self._number, self._rng)
+            for excerpt in utterances_in(self._stage, samples):
                 heard = [excerpt.logits, *([SecondHearing().logits(verifier, excerpt)] if verifier else [])]
                 for kept, logits in zip(stages, heard, strict=True):
                     kept += self._trials(2 * event, text, logits, is_narrowband(excerpt.spectra))
@@ -84,23 +91,3 @@ class CommandRun:
             other = recogniser.recognise(logits)
             if best and other and first + other.commands[0] != best.commands[0]:
                 yield first + other.commands[0], other, len(self._short_lists)
-
-    def _draw(self, utterances: int) -> Iterator[tuple[str, Longs]]:
-        drawn: Counter[str] = Counter()
-        for at in self._rng.permutation(len(self._speech.words) - 2).tolist():
-            text, rows = self._speech.excerpt(at, int(self._rng.choice([1, 2, 3], p=[0.85, 0.1, 0.05])))
-            fits = SHORTEST_FRAMES <= len(rows) <= LONGEST_FRAMES and drawn[text] < MOST_REPEATS
-            if fits and drawn.total() < utterances and self._speech.phones(text):
-                drawn[text] += 1
-                yield text, rows
-
-    def _utterances(self, rows: Longs) -> Iterator[Excerpt]:
-        alone = np.pad(
-            rows, (round(HEARD_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)), constant_values=GAP
-        )
-        samples = as_heard(spliced(self._speech.corpus, alone), self._channel, self._number, self._rng)
-        acoustic, endpointer = AcousticStream(self._stage.model.acoustics), Endpointer(self._stage.model)
-        acoustic.keep(kept_frames(self._stage))
-        for piece in in_pieces(samples):
-            for span in endpointer.advance(*hear(self._stage, [acoustic], [piece])):
-                yield excerpt_of(self._stage, acoustic, span)

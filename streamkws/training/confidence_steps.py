@@ -28,7 +28,7 @@ from streamkws.model import (
 from streamkws.training.command_runs import CommandRun, Recognised
 from streamkws.training.discriminative import METHODS, train_weights
 from streamkws.training.fisher import discriminant
-from streamkws.training.held_out import HeldOut, Replay
+from streamkws.training.held_out import Replay
 from streamkws.training.runs import Found, Run, first_stage_of
 from streamkws.training.tails import fit_calibration
 from streamkws.training.trials import Trials
@@ -41,12 +41,8 @@ Result = TypeVar("Result")
 FEWEST_TRIALS = 4  # of hits, and of false alarms
 
 
-def _held_out(work: Work) -> HeldOut:
-    return HeldOut(work.corpus, work.labels().word, work.lexicon)
-
-
 def _run(work: Work, number: int) -> Run:
-    speech = _held_out(work)
+    speech = work.held_out()
     phrases = speech.keywords(
         work.effort.keywords, list(work.word_counts()), np.random.default_rng([4, number])
     )
@@ -81,7 +77,7 @@ def _recognised(work: Work, number: int) -> list[Recognised]:
     sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
     paths = [_kept(work, f"recognised-{number}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
-        run = CommandRun(number, _held_out(work), work.channel, model, work.effort.utterances)
+        run = CommandRun(number, work.held_out(), work.channel, model, work.effort.utterances)
         verifier = Verifier.load(work.target, insist=True) if model.has_verifier else None
         for path, recognised in zip(paths, run.recognise(verifier), strict=True):
             write_arrays(path, recognised)

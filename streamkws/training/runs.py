@@ -3,7 +3,7 @@
 The recipe makes them on held-out speech, and `streamkws calibrate` on the user's.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -50,29 +50,31 @@ def first_stage_of(model: Model, phrases: Sequence[str]) -> FirstStage:
     return FirstStage(model, [pronouncer.pronounce(Keyword(phrase)) for phrase in phrases])
 
 
+def _scores(stage: FirstStage, acoustic: AcousticStream, chunks: Iterable[Floats]) -> Iterator[Floats]:
+    for samples in chunks:
+        for piece in in_pieces(samples):
+            yield from hear(stage, [acoustic], [piece])
+
+
+def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[Candidate]:
+    scanner = Scanner(stage, AcousticStream(stage.model.acoustics))
+    for scores in _scores(stage, scanner.acoustic, chunks):
+        while len(scores):
+            candidates, scores = scanner.search(scores)
+            yield from candidates
+
+
 class Run:
     def __init__(self, number: int, speech: Speech, stage: FirstStage, phrases: Sequence[str]) -> None:
         self._number, self._speech, self._stage, self.phrases = number, speech, stage, phrases
         self._phones = len(stage.model.states.phones)
-
-    def _scores(self, acoustic: AcousticStream) -> Iterator[Floats]:
-        for samples in self._speech.samples():
-            for piece in in_pieces(samples):
-                yield from hear(self._stage, [acoustic], [piece])
-
-    def _candidates(self) -> Iterator[Candidate]:
-        scanner = Scanner(self._stage, AcousticStream(self._stage.model.acoustics))
-        for scores in self._scores(scanner.acoustic):
-            while len(scores):
-                candidates, scores = scanner.search(scores)
-                yield from candidates
 
     def search(self) -> Found:
         rows: list[tuple[object, ...]] = []
         places = []
         latest: dict[int, tuple[Span, int]] = {}
         base, per_row = self._number * RUN_NUMBERS, FRAME // self._stage.model.acoustics.frame
-        for candidate in self._candidates():
+        for candidate in candidates_in(self._stage, self._speech.samples()):
             keyword, span = candidate.keyword, candidate.excerpt.span
             word = self._speech.match(self.phrases[keyword], span.start // per_row, -(-span.stop // per_row))
             if word is None:
@@ -116,7 +118,7 @@ class Run:
 
         acoustic, hearing, terms = AcousticStream(self._stage.model.acoustics), SecondHearing(), []
         acoustic.keep(self._stage.kept_frames)
-        replay = self._scores(acoustic)
+        replay = _scores(self._stage, acoustic, self._speech.samples())
         for row in rows:
             start, stop, now = found.places[row].tolist()
             while acoustic.embeddings.stop < now:

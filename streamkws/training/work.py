@@ -15,6 +15,7 @@ from streamkws.text.lexicon import Lexicon
 from streamkws.training.channel import Channel
 from streamkws.training.corpus import HELD_OUT, SPEECH, Corpus
 from streamkws.training.effort import Effort
+from streamkws.training.held_out import HeldOut
 from streamkws.training.labels import Labels
 from streamkws.training.transcripts import Alignment, Transcript, transcripts_of
 from streamkws.training.vocabulary import count_words
@@ -68,3 +69,6 @@ class Work:
 
     def labels(self) -> Labels:
         return read_arrays(self.folder / "labels.npz", Labels)
+
+    def held_out(self) -> HeldOut:
+        return HeldOut(self.corpus, self.labels().word, self.lexicon)

@@ -18,6 +18,7 @@ from streamkws.model import Model, read_arrays, write_arrays
 from streamkws.search.graph import NO_WORD, Graph
 from streamkws.training.corpus import HELD_OUT, SPEECH
 from streamkws.training.gaussian.filler import filler_of
+from streamkws.training.gaussian.pause_margin import with_best_margin
 from streamkws.training.gaussian.takes import PER_ROW, Takes, takes_of, with_first_mean
 from streamkws.training.gaussian.trainer import Progress, Trainer
 from streamkws.training.labels import Labels
@@ -41,7 +42,6 @@ SCORING = Scoring(
     lowest_floor=-30.0,
     doubt_per_phone=0.8,
     lowest_average=-5.8,
-    pause_margin=7.0,
 )
 SYLLABIC_SCORING = replace(SCORING, doubt_per_phone=1.0)  # a final is as long as two phones
 Step = Callable[[Progress], Progress]
@@ -109,7 +109,8 @@ def train(work: Work, narrowband: bool = False) -> None:
     )
     typical = _typical_logits(progress.mixtures)
     scoring = SYLLABIC_SCORING if work.language.syllabic else SCORING
-    Model(work.target, scoring, states, progress.mixtures, filler_of(work, states), typical).save()
+    model = Model(work.target, scoring, states, progress.mixtures, filler_of(work, states), typical)
+    with_best_margin(model, work.held_out(), work.channel, work.effort.utterances).save()
 
 
 def _labels(
