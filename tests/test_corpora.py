@@ -46,6 +46,29 @@ def test_a_table_reads_the_same_however_it_was_saved(folder, text, encoding):
     assert read(folder, text, encoding) == [expected]
 
 
+def test_comments_blank_lines_and_repeated_rows_change_nothing(folder):
+    rows = ["# exported, file, Monday", "", "text,audio", "# the first, and best", "#1 hit,a.wav", ""]
+    rows += ["#", "\ufeffgo,clips/b.wav", "go,clips/b.wav"]
+    assert [each.text for each in read(folder, "\r\n".join(rows))] == ["#1 hit", "go"]
+    assert len(read(folder, "# audio,text\n#clips/b.wav,put aside, for now\na.wav,go")) == 1
+    assert len(faults(folder, "audio,text\n#N/A,go\n#REF!,stop")) == 2
+
+
+def test_curly_quotes_are_text_and_never_pass_for_those_around_a_cell(folder):
+    assert read(folder, "audio,text,speaker\na.wav,“Go”,ann")[0].text == "“Go”"
+    assert read(folder, 'audio,text\na.wav,"“Yes, go”"')[0].text == "“Yes, go”"
+    for header in ("audio,text", "audio,text,speaker"):
+        (fault,) = faults(folder, f"{header}\na.wav,“Yes, go”")
+        assert fault.startswith("list.csv:2: curly quotation marks")
+
+
+def test_accents_and_digits_may_be_typed_in_either_form(folder):
+    (folder / "a.wav").rename(folder / "café.wav")
+    time = "\N{FULLWIDTH DIGIT ONE}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH DIGIT FIVE}"
+    (row,) = read(folder, f"audio,start,end\ncafe\N{COMBINING ACUTE ACCENT}.wav,0,{time}")
+    assert row.audio.samefile(folder / "café.wav") and row.end_s == 1.5
+
+
 def test_a_stray_quotation_mark_in_a_tsv_swallows_no_rows(folder):
     found = read(folder, 'audio\ttext\na.wav\t"Go on\nclips/b.wav\tand stop"\n')
     assert [each.text for each in found] == ['"Go on', 'and stop"']
@@ -111,6 +134,12 @@ def test_kaldi_segments_are_read_and_pipes_are_never_run(folder):
     missing, pipe = faults(data, reader=read_corpus)
     assert missing == 'segments:2: "f" is not in wav.scp'
     assert pipe.startswith("wav.scp:1: this is a command") and not (folder / "ran").exists()
+
+
+def test_an_emptied_kaldi_text_does_not_pass_for_audio_without_words(folder):
+    (folder / "wav.scp").write_text("a a.wav\n")
+    (folder / "text").touch()
+    assert faults(folder, reader=read_corpus) == ['wav.scp:1: "a" is not in text']
 
 
 def test_a_folder_is_read_by_its_layout(folder):

@@ -3,6 +3,6 @@
 from streamkws.corpora.faults import BadRows
 from streamkws.corpora.layouts import read_corpus
 from streamkws.corpora.sound import Sound, sounds_of
-from streamkws.corpora.utterance import Label, Utterance
+from streamkws.corpora.utterance import Label, Utterance, by_file
 
-__all__ = ["BadRows", "Label", "Sound", "Utterance", "read_corpus", "sounds_of"]
+__all__ = ["BadRows", "Label", "Sound", "Utterance", "by_file", "read_corpus", "sounds_of"]

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -45,14 +46,21 @@ def checked(
 
 def _header(path: Path) -> tuple[Path, float]:
     try:
-        if not path.is_file():
-            raise InputError(f"no file {path}")
+        path = _existing(path)
         with path.open("rb") as file, soundfile.SoundFile(os.dup(file.fileno())) as sound:
             duration_s: float = sound.frames / sound.samplerate
     except (OSError, soundfile.LibsndfileError) as error:
         cause = getattr(error, "error_string", error)
         raise InputError(f"cannot read {path} as audio ({cause}); convert it to WAV or FLAC") from error
     return path.resolve(), duration_s if duration_s < _LONGEST_S else 0.0
+
+
+def _existing(path: Path) -> Path:
+    """macOS writes an accent as a character of its own, and to Linux that is another name."""
+    for spelt in (path, *(Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))):
+        if spelt.is_file():
+            return spelt
+    raise InputError(f"no file {path}")
 
 
 def _timed(row: Utterance, audio: Path, file_s: float) -> Utterance:

@@ -34,7 +34,7 @@ def read_kaldi(folder: Path, faults: Faults) -> Iterator[Utterance]:
     for recording, (origin, entry) in recordings.items():
         with faults.at(origin):
             files[recording] = _file(folder, entry)
-    utterances = segments or recordings
+    utterances, has_text = segments or recordings, (folder / "text").exists()
     for key in texts.keys() - utterances.keys():
         faults.add(texts[key][0], f'"{key}" is not in {"segments" if segments else "wav.scp"}')
     for key, (origin, entry) in utterances.items():
@@ -42,10 +42,10 @@ def read_kaldi(folder: Path, faults: Faults) -> Iterator[Utterance]:
             recording, start_s, end_s = _segment(entry) if segments else (key, 0.0, None)
             if recording not in recordings:
                 raise InputError(f'"{recording}" is not in wav.scp')
-            if texts and key not in texts:
+            if has_text and key not in texts:
                 raise InputError(f'"{key}" is not in text')
             if recording in files:
-                text, speaker = texts[key][1] if texts else None, speakers.get(key, ("", ""))[1]
+                text, speaker = texts[key][1] if has_text else None, speakers.get(key, ("", ""))[1]
                 yield Utterance(files[recording], origin, text, None, start_s, end_s, speaker)
 
 

@@ -1,8 +1,10 @@
 """A table with a row for each utterance or each time label. Common Voice's lists are such tables."""
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from streamkws.corpora.faults import Faults
@@ -26,7 +28,7 @@ _ANSWERS = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no",
 
 def read_manifest(path: Path, faults: Faults) -> Iterator[Utterance]:
     """With time labels, each row comes as an utterance of its own, with that one label or none."""
-    table = read_table(path, COLUMNS, faults)
+    table = read_table(path, COLUMNS, faults, is_data=partial(_names_audio, path.parent))
     if table.rows and {"text", "keyword"} <= table.rows[0].cells.keys():
         raise InputError(f"{path}: it has both transcripts and keywords; remove or rename one of the columns")
     unread = set(table.headings).difference(COLUMNS, *COLUMNS.values())
@@ -53,6 +55,11 @@ def read_manifest(path: Path, faults: Faults) -> Iterator[Utterance]:
                 yield replace(utterance, labels=_labels(cells, start_s, end_s))
             else:
                 yield replace(utterance, text=cells.get("text"), start_s=start_s, end_s=end_s)
+
+
+def _names_audio(folder: Path, cells: dict[str, str]) -> bool:
+    """A transcript or a file's name may begin with "#" too."""
+    return os.path.isfile(folder / cells["audio"].replace("\\", "/"))  # noqa: PTH113 - Path fails on long text
 
 
 def _labels(cells: dict[str, str], start_s: float, end_s: float | None) -> tuple[Label, ...]:

@@ -6,12 +6,11 @@ A file is decoded once and forwards, however many segments it has: some telephon
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from streamkws.arrays import Floats
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.corpora.utterance import Utterance
+from streamkws.corpora.utterance import Utterance, by_file
 
 
 class Sound(NamedTuple):
@@ -21,12 +20,8 @@ class Sound(NamedTuple):
 
 
 def sounds_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
-    """Files come in the order of their first mention, and a file's segments in the order of their starts."""
-    by_file: dict[Path, list[Utterance]] = {}
-    for utterance in utterances:
-        by_file.setdefault(utterance.audio, []).append(utterance)
-    for path, segments in by_file.items():
-        segments.sort(key=lambda segment: segment.start_s)
+    """In the order of `by_file`."""
+    for path, segments in by_file(utterances).items():
         with open_audio(str(path)) as audio:
             tape, rate = _Tape(audio), audio.sample_rate
             starts = [round(segment.start_s * rate) for segment in segments]

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from streamkws.errors import InputError
 DELIMITERS = "\t,;|"
 HEADER_LINES = 50  # among which the header must be; titles and notes may come before it
 LONGEST_CELL = 1 << 24
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #REF!
 
 
 class Row(NamedTuple):
@@ -28,10 +29,10 @@ class Table(NamedTuple):
 
 
 def read_lines(path: Path) -> list[str]:
-    """With their endings. A spreadsheet's "Unicode text" is UTF-16."""
+    """With their endings. A spreadsheet's "Unicode text" is UTF-16, and joined files have several BOMs."""
     try:
         data = path.read_bytes()
-        return list(io.StringIO(data.decode(json.detect_encoding(data)), newline=None))
+        return list(io.StringIO(data.decode(json.detect_encoding(data)).replace("\ufeff", ""), newline=None))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -39,20 +40,39 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f'{path}:{line}: this is not Unicode text; save the file as "CSV UTF-8"') from error
 
 
-def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], faults: Faults) -> Table:
-    """`columns` has each known column's other names. The first is required, and marks the header."""
+def read_table(
+    path: Path,
+    columns: Mapping[str, tuple[str, ...]],
+    faults: Faults,
+    is_data: Callable[[dict[str, str]], bool],
+) -> Table:
+    """`columns` has each known column's other names. The first is required, and marks the header.
+
+    A line that begins with "#" is a comment, unless its cells pass `is_data`.
+    """
     lines = read_lines(path)
     above, delimiter, headings = _header(path, lines, *next(iter(columns.items())))
     places = dict(_places(f"{path}:{above + 1}", headings, columns))
     rows = []
     for number, cells in _records(path, lines, above + 1, delimiter):
-        if any(cells[len(headings) :]):
+        origin = f"{path}:{number}"
+        known = {column: cells[at] if at < len(cells) else "" for column, at in places.items()}
+        if _COMMENT.match(lines[number - 1]) and not is_data(known):
+            continue
+        if delimiter != "\t" and _is_cut_within_quotes(cells):
+            faults.add(origin, 'curly quotation marks do not hold a cell together; use straight ones, "')
+        elif any(cells[len(headings) :]):
             advice = f"quote any text that holds {delimiter!r}"
-            faults.add(f"{path}:{number}", f"{len(cells)} cells under {len(headings)} headings; {advice}")
+            faults.add(origin, f"{len(cells)} cells under {len(headings)} headings; {advice}")
         elif any(cells) and _headings(cells) != headings:  # files that were joined repeat their header
-            cells += [""] * len(headings)
-            rows.append(Row(f"{path}:{number}", {column: cells[at] for column, at in places.items()}))
+            rows.append(Row(origin, known))
     return Table(headings, delimiter, rows)
+
+
+def _is_cut_within_quotes(cells: list[str]) -> bool:
+    """A lone mark is text: a sentence that is cut from a book often has one."""
+    opened = next((at for at, cell in enumerate(cells) if re.fullmatch("[“„][^“”]*", cell)), len(cells))
+    return any(re.fullmatch("[^“„”]*[“”]", cell) for cell in cells[opened + 1 :])
 
 
 def _headings(cells: list[str]) -> list[str]:
@@ -63,7 +83,10 @@ def _headings(cells: list[str]) -> list[str]:
 
 
 def _header(path: Path, lines: list[str], column: str, others: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    for above, line in enumerate(lines[:HEADER_LINES]):
+    """Some scripts write it as a comment, so those are tried too, but last."""
+    for above, line in sorted(
+        enumerate(lines[:HEADER_LINES]), key=lambda each: bool(_COMMENT.match(each[1]))
+    ):
         for delimiter in DELIMITERS:
             headings = _headings(next(csv.reader([line[:10_000]], delimiter=delimiter)))
             if {column, *others}.intersection(headings):

@@ -1,6 +1,7 @@
 """Times as people write them: 75.5, 75,5 or 1:15.5."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from streamkws.errors import InputError
@@ -17,7 +18,7 @@ def seconds(text: str, *, decimal_commas: bool = False) -> float:
     if _THOUSANDS.fullmatch(text) and not decimal_commas:
         readings = text.replace(",", "."), text.replace(",", "")
         raise InputError(f'the time "{text}" may be {" or ".join(readings)} seconds; write one of those')
-    if not (match := _TIME.fullmatch(text.replace(",", "."))):
+    if not (match := _TIME.fullmatch(unicodedata.normalize("NFKC", text).replace(",", "."))):
         raise InputError(f'"{text}" is not a time; write seconds, such as 75.5, or 1:15.5')
     return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3])
 

@@ -1,5 +1,6 @@
 """What every layout is read into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -27,3 +28,11 @@ class Utterance:
     speaker: str = ""
     role: str = ""  # the manifest's column of that name, in lower case
     duration_s: float = field(default=0.0, compare=False)  # by the file's header; 0 if that does not say
+
+
+def by_file(utterances: Iterable[Utterance]) -> dict[Path, list[Utterance]]:
+    """Files come in the order of their first mention, and a file's segments in the order of their starts."""
+    files: dict[Path, list[Utterance]] = {}
+    for utterance in utterances:
+        files.setdefault(utterance.audio, []).append(utterance)
+    return {path: sorted(segments, key=lambda each: each.start_s) for path, segments in files.items()}

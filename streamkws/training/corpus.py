@@ -1,7 +1,6 @@
 """A corpus, decoded once into one file that every later step maps into memory."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from tqdm import tqdm
 
 from streamkws.acoustic.features import FRAME, RATE
 from streamkws.arrays import Floats, Longs
-from streamkws.corpora import Utterance, sounds_of
+from streamkws.corpora import Utterance, by_file, sounds_of
 from streamkws.corpora.faults import Faults
 from streamkws.errors import InputError
 
@@ -46,10 +45,7 @@ def _frames(samples: Floats, rate: int, role: str) -> Floats:
 
 
 def _decoded(rows: Sequence[Utterance], faults: Faults) -> Iterator[tuple[Utterance, Floats]]:
-    by_file: dict[Path, list[Utterance]] = defaultdict(list)
-    for row in rows:
-        by_file[row.audio].append(row)
-    for segments in tqdm(by_file.values(), "decoding"):
+    for segments in tqdm(by_file(rows).values(), "decoding"):
         origin = segments[0].origin
         try:
             for row, rate, chunks in sounds_of(segments):

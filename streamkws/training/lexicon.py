@@ -1,24 +1,21 @@
 """Build a model folder's lexicon from a checkout of CMUdict."""
 
 import argparse
-import re
 import shutil
-from collections import defaultdict
 from pathlib import Path
 
+from streamkws.errors import InputError
 from streamkws.text.lexicon import ENGLISH, write_lexicon
-from streamkws.text.phones import SYMBOLS, Phones
+from streamkws.text.phones import SYMBOLS
+from streamkws.training.plain_lexicon import read_plain_lexicon
 
 
 def build(cmudict: Path, folder: Path) -> None:
     """Write the lexicon and CMUdict's licence into `folder`."""
     source = cmudict / "cmudict.dict"
-    entries: dict[str, list[Phones]] = defaultdict(list)
-    for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
-        name, *phones = line.partition(" #")[0].split()
-        if not phones or not set(phones) <= set(SYMBOLS):
-            raise ValueError(f"{source}:{number}: expected a word and ARPAbet phones with stress")
-        entries[re.sub(r"\(\d+\)$", "", name)].append(tuple(phones))
+    entries = read_plain_lexicon(source)
+    if odd := {phone for ways in entries.values() for way in ways for phone in way}.difference(SYMBOLS):
+        raise InputError(f"{source}: expected ARPAbet phones with stress, not {', '.join(sorted(odd))}")
     write_lexicon(folder, entries, ENGLISH)
     shutil.copyfile(cmudict / "LICENSE", folder / "lexicon.LICENSE")
 

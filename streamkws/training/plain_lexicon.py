@@ -11,13 +11,14 @@ from streamkws.text.language import normalised
 from streamkws.text.phones import Phones, unstressed
 
 MOST_PHONES = 150  # the table of contexts grows with the cube
+_COMMENT = re.compile(r"(?:^|\s)(?:#|;;;)")
 
 
 def read_plain_lexicon(path: Path, *, skip_bad: bool = False) -> dict[str, list[Phones]]:
     entries: dict[str, list[Phones]] = defaultdict(list)
     faults = Faults()
     for number, line in enumerate(read_lines(path), 1):
-        if (text := line.partition(" # ")[0].strip()) and not text.startswith((";;;", "# ")):
+        if text := _COMMENT.split(line)[0].strip():
             with faults.at(f"{path}:{number}"):
                 word, phones = _entry(text)
                 entries[word].append(phones)
