@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import subprocess
@@ -59,13 +60,28 @@ def test_segments_keep_the_times_of_their_file(evaluate):
 def test_saved_detections_give_what_the_spotter_gives(evaluate, folder, capsys):
     labels = "audio,keyword,start,end\ndemo.flac,Hey Computer,2.3,3\ndemo.flac,turn on the lights,0.2,1\n"
     run(["spot", "--json", "--candidates", *demo.OPTIONS, "demo.flac"])
-    (folder / "saved.jsonl").write_text(capsys.readouterr().out)
+    (folder / "saved.jsonl").write_text(capsys.readouterr().out * 2)  # as if appended by two runs
     live, saved = evaluate(labels), evaluate(labels, *demo.OPTIONS, "--detections", "saved.jsonl")
     assert counts(live) == [(1, 1, 0), (1, 0, 1)]
     assert saved["overall"] == live["overall"]
     assert 'saved.jsonl:1: "hey computer" is not' in evaluate(
         labels, "-k", "hi", "--detections", "saved.jsonl"
     )
+
+
+def test_adapting_goes_on_through_a_files_segments_and_keeps_their_times(evaluate):
+    words = [np.pad(say(word), 8000) for word in ["lights on", "lights off"] * 6]
+    soundfile.write("words.wav", np.concatenate(words), 16000)
+    edges = np.cumsum([0, *map(len, words)]) / 16000
+    table = "audio,start,end\n" + "".join(f"words.wav,{a + 0.2},{b}\n" for a, b in itertools.pairwise(edges))
+    options = "-k", "lights on", "--commands", "--verifier", "off"
+    plain, adapted = (
+        sorted((each["end_s"], each["confidence"]) for each in evaluate(table, *own)["worst_false_alarms"])
+        for own in (options, (*options, "--adapt"))
+    )
+    assert len(plain) == len(words)
+    assert [end_s for end_s, _ in adapted] == pytest.approx([end_s for end_s, _ in plain], abs=0.1)
+    assert adapted[0] == plain[0] and adapted[-1][1] != plain[-1][1]
 
 
 def test_a_command_counts_only_as_a_whole_utterance(evaluate):
@@ -85,7 +101,9 @@ def test_a_stopped_run_goes_on_where_it_was(evaluate, folder, monkeypatch):
     assert "list.csv:3: " in evaluate(table)
     shutil.copy(demo.PATH, "cut.flac")
     opened, stream = [], Spotter.stream
-    monkeypatch.setattr(Spotter, "stream", lambda self, *rate: opened.extend(rate) or stream(self, *rate))
+    monkeypatch.setattr(
+        Spotter, "stream", lambda self, *rate, **how: opened.extend(rate) or stream(self, *rate, **how)
+    )
     assert counts(evaluate(table)) == [(0, 0, 2)] * 2
     assert len(opened) == 1
     (folder / "cut.flac").write_bytes(demo.PATH.read_bytes()[:60_000])

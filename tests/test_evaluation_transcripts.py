@@ -17,6 +17,7 @@ from streamkws.text.lexicon import Lexicon
     ("code", "keyword", "text", "expected"),
     [
         ("en", Keyword("good morning"), "Well, GOOD\N{NO-BREAK SPACE}morning!", [(1, 3, True)]),
+        ("en", Keyword("don't go"), "“Don\N{RIGHT SINGLE QUOTATION MARK}t go”", [(0, 2, True)]),
         ("en", Keyword("moment"), "moments of a moment", [(0, 1, False), (3, 4, True)]),
         ("en", Keyword("morning"), "in mourning", [(1, 2, False)]),
         ("en", Keyword("no"), "an open door", []),

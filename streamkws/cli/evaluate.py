@@ -51,8 +51,9 @@ def _evaluate(args: Namespace, settings: SpotterSettings, utterances: list[Utter
         _warn_of_other_labels(utterances, truth)
     verifying = spotter.verifying if spotter else None
     args.output.mkdir(parents=True, exist_ok=True)
-    journal = Journal(args.output / f".checkpoint-{digest(settings, verifying, fingerprint(model.folder))}")
-    heard = listen(utterances, spotter, truth, journal, skip_bad=args.skip_bad)
+    name = digest(settings, verifying, args.adapt, fingerprint(model.folder))
+    journal = Journal(args.output / f".checkpoint-{name}")
+    heard = listen(utterances, spotter, truth, journal, skip_bad=args.skip_bad, adapt=args.adapt)
     if saved:
         heard = [each._replace(findings=saved[each.utterance]) for each in heard]
     described = {
@@ -61,6 +62,7 @@ def _evaluate(args: Namespace, settings: SpotterSettings, utterances: list[Utter
         "model": str(settings.model or settings.language),
         "verifier": verifying,
         "commands": settings.commands,
+        "adapt": args.adapt,
         "fa_per_hour": settings.fa_per_hour,
     }
     results = write_results(args.output, heard, budgets, described, args.examples)

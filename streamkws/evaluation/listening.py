@@ -2,27 +2,19 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Never
-
-from tqdm import tqdm
 
 from streamkws.arrays import Floats
-from streamkws.corpora import Sound, Utterance, sounds_of
+from streamkws.corpora import Sound, Utterance, by_file, sounds_of
 from streamkws.detection import Detection
 from streamkws.errors import InputError
 from streamkws.evaluation.hearing import scores_of
 from streamkws.evaluation.journal import Journal, key_of
 from streamkws.evaluation.records import Finding, Heard, Occurrence
 from streamkws.evaluation.truth import Truth
-from streamkws.spotter import Spotter
+from streamkws.progress import Progress, showing_progress
+from streamkws.spotter import Spotter, Stream
 
 log = logging.getLogger(__name__)
-
-
-def progress(title: str, seconds: float) -> "tqdm[Never]":
-    """A bar that counts seconds of audio, on a terminal only."""
-    shape = "{desc}: {percentage:3.0f}% {bar} {elapsed}, {remaining} to go"
-    return tqdm(desc=title, total=seconds * 1.0001 or None, bar_format=shape, disable=None, leave=False)
 
 
 def listen(
@@ -32,51 +24,67 @@ def listen(
     journal: Journal,
     *,
     skip_bad: bool,
+    adapt: bool = False,
 ) -> list[Heard]:
-    """In the order given. Without a spotter there are no findings."""
-    heard, damaged = {}, set()
+    """In the order given. Without a spotter there are no findings.
+
+    With `adapt`, one stream hears all the segments of a file, and learns along them.
+    """
+    heard = _earlier(utterances, journal, whole_files=adapt)
+    remaining = [utterance for utterance in utterances if utterance not in heard]
+    with showing_progress("listening", sum(utterance.duration_s for utterance in remaining)) as progress:
+        for segments in by_file(remaining).values():
+            utterance, stream, clock_s = segments[0], None, 0.0
+            try:
+                for sound in sounds_of(segments):
+                    utterance = sound.utterance
+                    if spotter and not (adapt and stream):
+                        stream, clock_s = spotter.stream(sound.sample_rate, adapt=adapt), 0.0
+                    heard[utterance] = _hear(sound, stream, utterance.start_s - clock_s, truth, progress)
+                    journal.add(key_of(utterance), heard[utterance][1:])
+                    clock_s += heard[utterance].seconds
+            except InputError as error:
+                if not skip_bad:
+                    raise InputError(f"{utterance.origin}: {error}; mend it, or add --skip-bad") from error
+                log.warning("%s: %s; left out", utterance.origin, error)
+    return [heard[utterance] for utterance in utterances if utterance in heard]
+
+
+def _earlier(
+    utterances: Sequence[Utterance], journal: Journal, *, whole_files: bool
+) -> dict[Utterance, Heard]:
+    heard = {}
     for utterance in utterances:
         if kept := journal.earlier.pop(key_of(utterance), None):
             seconds, said, found = kept
             heard[utterance] = Heard(
                 utterance, seconds, [*map(Occurrence._make, said)], [*map(Finding._make, found)]
             )
+    if whole_files:  # what a stream had learned is not in the journal
+        unfinished = {utterance.audio for utterance in utterances if utterance not in heard}
+        heard = {utterance: each for utterance, each in heard.items() if utterance.audio not in unfinished}
     if heard:
         log.info("going on after the %d utterances of an earlier run", len(heard))
-    remaining = [utterance for utterance in utterances if utterance not in heard]
-    with progress("listening", sum(utterance.duration_s for utterance in remaining)) as bar:
-        for sound in sounds_of(remaining):
-            if (utterance := sound.utterance).audio in damaged:
-                continue
-            try:
-                heard[utterance] = _hear(sound, spotter, truth, bar)
-                journal.add(key_of(utterance), heard[utterance][1:])
-            except InputError as error:
-                if not skip_bad:
-                    raise InputError(f"{utterance.origin}: {error}; mend it, or add --skip-bad") from error
-                log.warning("%s: %s; left out", utterance.origin, error)
-                damaged.add(utterance.audio)
-    return [heard[utterance] for utterance in utterances if utterance in heard]
+    return heard
 
 
-def _hear(sound: Sound, spotter: Spotter | None, truth: Truth, bar: "tqdm[Never]") -> Heard:
+def _hear(sound: Sound, stream: Stream | None, shift_s: float, truth: Truth, progress: Progress) -> Heard:
+    """`shift_s` leads from the stream's clock to the file's."""
     utterance, rate, samples = sound.utterance, sound.sample_rate, 0
-    stream = spotter.stream(rate) if spotter else None
     findings: list[Finding] = []
 
     def note(detections: list[Detection]) -> None:
-        for each in detections:
-            start_s, end_s, decided_s = (
-                utterance.start_s + at for at in (each.start, each.end, each.decided)
-            )
-            findings.append(Finding(each.keyword, start_s, end_s, each.confidence, each.accepted, decided_s))
+        findings.extend(
+            Finding(each.keyword, shift_s + each.start, shift_s + each.end, each.confidence, each.accepted)
+            for each in detections
+        )
 
     def spotted() -> Iterator[Floats]:
         nonlocal samples
         for chunk in sound.chunks:
             samples += len(chunk)
             note(stream.feed(chunk) if stream else [])
-            bar.update(len(chunk) / rate)
+            progress.advance(len(chunk) / rate)
             yield chunk
         note(stream.finish() if stream else [])
 

@@ -22,7 +22,6 @@ class Finding(NamedTuple):
     end_s: float
     confidence: float
     accepted: bool = True
-    decided_s: float | None = None
 
 
 class Heard(NamedTuple):

@@ -3,15 +3,18 @@
 import bisect
 import functools
 import json
+import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from streamkws.corpora import Utterance
+from streamkws.corpora import Utterance, by_file
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
 from streamkws.evaluation.records import Finding
+
+log = logging.getLogger(__name__)
 
 TAIL_S = 0.1  # by which a detection may end after its utterance
 
@@ -21,16 +24,14 @@ def read_detections(
 ) -> dict[Utterance, list[Finding]]:
     """Those that end in no segment of their file are left out, as that audio is."""
     found: dict[Utterance, list[Finding]] = {utterance: [] for utterance in utterances}
-    by_file: dict[Path, list[Utterance]] = {}
-    for utterance in sorted(utterances, key=lambda each: each.start_s):
-        by_file.setdefault(utterance.audio, []).append(utterance)
-    faults, resolved = Faults(), functools.cache(lambda name: Path(name).resolve())
+    files, faults = by_file(utterances), Faults()
+    resolved = functools.cache(lambda name: Path(name).resolve())
     for origin, line in _lines(path):
         with faults.at(origin):
             name, finding = _parse(line)
             if finding.keyword not in keywords:
                 raise InputError(f'"{finding.keyword}" is not one of the keywords')
-            if "\0" in name or not (segments := by_file.get(resolved(name))):
+            if "\0" in name or not (segments := files.get(resolved(name))):
                 raise InputError(f"{name} is not one of the recordings")
             at = bisect.bisect_left(segments, finding.end_s - TAIL_S, key=lambda each: each.start_s)
             segment = segments[max(at - 1, 0)]
@@ -41,19 +42,21 @@ def read_detections(
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    return ((f"{path}:{number}", line) for number, line in enumerate(read_lines(path), 1) if line.strip())
+    firsts: dict[str, int] = {}
+    for number, line in enumerate(map(str.strip, read_lines(path)), 1):
+        if line and (first := firsts.setdefault(line, number)) != number:
+            log.warning("%s:%d: this repeats line %d; it counts once", path, number, first)
+        elif line:
+            yield f"{path}:{number}", line
 
 
 def _parse(line: str) -> tuple[str, Finding]:
     try:
         fields = json.loads(line)
         end_s, confidence = float(fields["end"]), float(fields.get("confidence") or 0)
-        start_s, decided_s = float(fields.get("start", end_s)), float(fields.get("decided", end_s))
-        if not math.isfinite(start_s + end_s + confidence + decided_s):
+        start_s, accepted = float(fields.get("start", end_s)), bool(fields.get("accepted", True))
+        if not math.isfinite(start_s + end_s + confidence):
             raise ValueError
-        accepted, decided = bool(fields.get("accepted", True)), decided_s if "decided" in fields else None
-        return str(fields["file"]), Finding(
-            str(fields["keyword"]), start_s, end_s, confidence, accepted, decided
-        )
+        return str(fields["file"]), Finding(str(fields["keyword"]), start_s, end_s, confidence, accepted)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise InputError('not a JSON object with "file", "keyword" and a number for "end"') from error

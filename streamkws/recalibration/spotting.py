@@ -7,12 +7,13 @@ import numpy as np
 
 from streamkws.arrays import Doubles
 from streamkws.evaluation.journal import key_of
-from streamkws.evaluation.listening import listen, progress
+from streamkws.evaluation.listening import listen
 from streamkws.evaluation.truth import Truth
 from streamkws.first_stage import FirstStage
 from streamkws.judge import DOUBT_FA_PER_HOUR
 from streamkws.keyword import Keyword
 from streamkws.model import CONFIDENCE_FILE, VERIFIER_CONFIDENCE_FILE, Confidence, read_arrays, write_arrays
+from streamkws.progress import showing_progress
 from streamkws.recalibration.correction import MOST_LOOSENING, fit_correction
 from streamkws.recalibration.counting import Alarms, counts_of, seem_said, warn_of_said
 from streamkws.recalibration.job import Fitted, Job
@@ -74,13 +75,14 @@ class Recalibration:
         self, title: str, work: Callable[[int, Part], Searched], variant: str = ""
     ) -> list[Searched]:
         results, most_hours = [], self._job.most_hours
-        with progress(title, min(sum(each.seconds for each in self._heard), most_hours * 3600)) as bar:
+        seconds = min(sum(each.seconds for each in self._heard), most_hours * 3600)
+        with showing_progress(title, seconds) as progress:
             for number, part in enumerate(parts_of(self._heard, set(self._said), most_hours)):
                 path = self._job.checkpoints / f"{title}-{variant}-{number}-{self._name}.npz"
                 if not path.exists():
                     write_arrays(path, work(number, part))
                 results.append(read_arrays(path, Searched))
-                bar.update(part.hours * 3600)
+                progress.advance(part.hours * 3600)
         return results
 
     def _fit(self, parts: list[Searched], own: Confidence) -> tuple[Confidence, Fitted]:

@@ -29,7 +29,11 @@ def add_commands(command: NewCommand) -> None:
         metavar="N",
         help="the misses, and the false alarms, whose sound is in the report (default: %(default)s)",
     )
-    evaluate.add_argument(
+    source = evaluate.add_mutually_exclusive_group()
+    source.add_argument(
+        "--adapt", action="store_true", help="learn the speaker and the room along each file, anew with each"
+    )
+    source.add_argument(
         "--detections",
         type=Path,
         metavar="FILE",
