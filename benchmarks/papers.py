@@ -1,6 +1,6 @@
 """The two papers' experiments, docs/papers.md has the results.
 
-    python benchmarks/papers.py weights   --sets FOLDER MODEL_FOLDER WORK_FOLDER [--runs N]
+    python benchmarks/papers.py weights   --sets FOLDER MODEL_FOLDER WORK_FOLDER [--runs N] [--keywords N]
     python benchmarks/papers.py rejection --sets FOLDER MODEL_FOLDER
 
 weights: the AUC paper's table 1. The phones' weights are trained in each way on the recipe's runs over
@@ -64,7 +64,7 @@ def has_four_phones(traits):
 
 def compare_weights(args):
     test, model = TestSet(args.sets, "mandarin-phone"), Model.load(args.model)
-    runs = gather(Work(args.work, args.model, Effort(runs=args.runs)), verified=False)
+    runs = gather(Work(args.work, args.model, Effort(runs=args.runs, keywords=args.keywords)), verified=False)
     # As in the paper, the training's keywords are like the test's: two syllables or more.
     trials = Trials.joined([run.trials for run in runs], [len(run.traits) for run in runs])
     trials = trials.where(has_four_phones(trials.traits))
@@ -215,7 +215,10 @@ def main():
         experiment.add_argument("model", type=Path)
         experiment.add_argument("--sets", type=Path, required=True, help="the folder of test sets")
     weights.add_argument("work", type=Path, help="the folder in which the model was trained")
-    weights.add_argument("--runs", type=int, default=GAUSSIAN.runs, help="as in the training")
+    for size in ("runs", "keywords"):
+        weights.add_argument(
+            f"--{size}", type=int, default=getattr(GAUSSIAN, size), help="as in the training"
+        )
     sets = ("digits", "commands200")
     rejection.add_argument("--only", nargs="+", choices=sets, default=sets)
     rejection.add_argument(

@@ -1,6 +1,6 @@
 """The ways to train the confidence, side by side on the same hypotheses, and a check of the calibration.
 
-    python benchmarks/weights.py WORK_FOLDER MODEL_FOLDER PLOT.png [--runs N]
+    python benchmarks/weights.py WORK_FOLDER MODEL_FOLDER PLOT.png [--runs N] [--keywords N]
 
 It reads the recipe's runs over held-out speech. The first half of the runs train, and the second half, which
 have other keyword lists and other noise, are scored. Needs the train extra and matplotlib.
@@ -33,9 +33,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("work", "model", "plot"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--runs", type=int, default=Effort.runs)
+    for size in ("runs", "keywords"):
+        parser.add_argument(f"--{size}", type=int, default=getattr(Effort, size), help="as in the training")
     args = parser.parse_args()
-    work = Work(args.work, args.model, Effort(runs=args.runs))
+    work = Work(args.work, args.model, Effort(runs=args.runs, keywords=args.keywords))
     figure, panels = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
     print(
         "stage",

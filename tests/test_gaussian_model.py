@@ -19,7 +19,8 @@ from streamkws import InputError, Spotter
 from streamkws.model import Model, shipped_folder
 from streamkws.spotter import feed_together
 from streamkws.text.lexicon import Lexicon
-from streamkws.training.effort import Effort
+from streamkws.training.confidence_steps import gather
+from streamkws.training.effort import GAUSSIAN, Effort
 from streamkws.training.gaussian import steps, trainer
 from streamkws.training.gaussian.pause_margin import with_best_margin
 from streamkws.training.work import Work
@@ -121,6 +122,15 @@ def test_a_model_of_an_unknown_kind_is_refused_by_name(model, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(card | {"kind": "forest"}))
     with pytest.raises(InputError, match='the kind "forest" is not known'):
         Model.load(tmp_path)
+
+
+def test_asking_for_more_keywords_does_not_meet_the_earlier_runs(model, tmp_path):
+    folder = shutil.copytree(model.with_name("model.work"), tmp_path / "work")
+    few, more = (
+        gather(Work(folder, model, Effort(**EFFORT | {"runs": 1, "keywords": count})), verified=False)[0]
+        for count in (20, GAUSSIAN.keywords)
+    )
+    assert len(few.traits) <= 22 < len(more.traits)
 
 
 def test_an_interrupted_training_on_two_threads_ends_as_an_unbroken_one(model, tmp_path, monkeypatch):

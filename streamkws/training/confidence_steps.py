@@ -58,13 +58,15 @@ def _kept(work: Work, name: str, *sources: str) -> Path:
 
 def _searched(work: Work, number: int) -> Found:
     acoustics = f"{Model.load(work.target).kind}.npz"
-    if not (path := _kept(work, f"searched-{number}", acoustics, "model.json")).exists():
+    path = _kept(work, f"searched-{number}-{work.effort.keywords}", acoustics, "model.json")
+    if not path.exists():
         write_arrays(path, _run(work, number).search(), compress=False)
     return read_arrays(path, Found)
 
 
 def _verified(work: Work, number: int) -> Found:
-    if not (path := _kept(work, f"verified-{number}", CONFIDENCE_FILE, HEAD_FILE)).exists():
+    path = _kept(work, f"verified-{number}-{work.effort.keywords}", CONFIDENCE_FILE, HEAD_FILE)
+    if not path.exists():
         verifier = Verifier.load(work.target, insist=True)
         first_stage = read_arrays(work.target / CONFIDENCE_FILE, Confidence)
         found = _searched(work, number)
@@ -75,7 +77,8 @@ def _verified(work: Work, number: int) -> Found:
 def _recognised(work: Work, number: int) -> list[Recognised]:
     model = Model.load(work.target)
     sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
-    paths = [_kept(work, f"recognised-{number}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
+    name = f"recognised-{number}-{work.effort.utterances}"
+    paths = [_kept(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
         run = CommandRun(number, work.held_out(), work.channel, model, work.effort.utterances)
         verifier = Verifier.load(work.target, insist=True) if model.has_verifier else None
