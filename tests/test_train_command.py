@@ -12,8 +12,8 @@ from streamkws.text.languages import language_of
 from streamkws.text.lexicon import PLAIN, Lexicon, write_lexicon
 from streamkws.text.pronounce import Pronouncer
 from streamkws.training.corpus import Corpus
-from streamkws.training.manifest import read_manifest
 from streamkws.training.plain_lexicon import read_plain_lexicon
+from streamkws.training.roles import read_with_roles
 
 pytest.importorskip("torch", reason="needs the train extra")
 
@@ -59,7 +59,7 @@ def test_every_bad_row_is_reported_by_line_and_nothing_is_written(corpus, tmp_pa
         assert f"m.tsv:{number}: {fault}" in line
     assert not list(tmp_path.glob("out*"))
 
-    assert prepare("--skip-bad-rows") == 0
+    assert prepare("--skip-bad") == 0
     assert len(Corpus(tmp_path / "out.work").clips) == 40
 
 
@@ -79,17 +79,17 @@ def test_damage_that_only_decoding_finds_is_reported_by_line_and_can_be_mended(c
 def test_whole_speakers_are_held_out_whatever_the_order_of_the_rows(corpus, tmp_path):
     write_lexicon(tmp_path, read_plain_lexicon(tmp_path / "lexicon.txt"), PLAIN)
     path, language = corpus(), language_of(Lexicon(tmp_path))
-    rows = read_manifest([path], language)
+    rows = read_with_roles([path], language)
     held = {row.speaker for row in rows if row.role == "held-out"}
     assert len(held) == 1
     assert held.isdisjoint(row.speaker for row in rows if row.role == "speech")
     header, *lines = path.read_text().splitlines()
     path.write_text("\n".join([header, *reversed(lines)]))
-    assert set(read_manifest([path], language)) == set(rows)
+    assert set(read_with_roles([path], language)) == set(rows)
 
     path.write_text("\n".join([header, *lines[:6]]))
     with pytest.raises(InputError, match="transcribed words to"):
-        read_manifest([path], language)
+        read_with_roles([path], language)
 
 
 def test_no_model_is_overwritten_and_no_stale_work_is_used(corpus, tmp_path, capsys):
@@ -113,7 +113,7 @@ def test_a_lexicon_reads_the_same_in_each_common_layout(tmp_path):
     layouts = {
         "utf-8": ";;; notes\nÉTÉ  e t e1\nÉTÉ(2)  ɛ t e1 # rare\n\n",
         "utf-16": "e\N{COMBINING ACUTE ACCENT}té\te t e1\r\nété\tɛ t e1",
-        "utf-8-sig": "été\t0.99\t0.1\te t e1\nété 1.0 ɛ t e1\n",
+        "utf-8-sig": "#my own words\nété\t0.99\t0.1\te t e1\t#usual\n#\n\ufeffété 1.0 ɛ t e1\n",
     }
     for encoding, text in layouts.items():
         (path := tmp_path / "lexicon.txt").write_bytes(text.encode(encoding))
@@ -151,5 +151,5 @@ def test_rows_that_a_shipped_lexicon_cannot_read_are_named(corpus):
     path = corpus()
     path.write_text("audio\ttext\na.flac\t打開 3 個窗戶。\nb.flac\t打开WiFi\n", encoding="utf-8")
     with pytest.raises(BadRows) as caught:
-        read_manifest([path], language_of(Lexicon(SHIPPED / "zh")))
+        read_with_roles([path], language_of(Lexicon(SHIPPED / "zh")))
     assert caught.value.faults == [f'{path}:3: the lexicon lacks "wifi"']

@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
         kind=args.kind,
         narrowband=args.narrowband,
         weights=args.weights,
-        skip_bad=args.skip_bad_rows,
+        skip_bad=args.skip_bad,
         effort=replace(usual, **{k: v for k, v in chosen.items() if v is not None}),
     )
     try:

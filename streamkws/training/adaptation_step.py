@@ -13,13 +13,13 @@ from streamkws.confidence.evidence import Examiner
 from streamkws.model import BOTTLENECK_FILE, REFERENCE_FILE, VERIFIER_BOTTLENECK_FILE, Model, write_arrays
 from streamkws.training.corpus import HELD_OUT
 from streamkws.training.held_out import as_heard
+from streamkws.training.state_gaussians import class_means, whitening_of
 from streamkws.training.work import Work
 from streamkws.verifier.stage import Verifier
 
 WINDOW_S = 2.0
 REFERENCE_WINDOWS, MOST_WINDOWS = 60, 1500
-PHONE_PRIOR_FRAMES = 5  # a rare state's mean leans on its phone's
-VARIANCE_FLOOR = 0.02  # of the mean variance, in every direction
+PRIOR_FRAMES = 5  # a rare state's mean leans on its phone's
 
 
 def prepare_adaptation(work: Work) -> None:
@@ -59,14 +59,9 @@ def _heard(model: Model, verifier: Verifier | None, samples: Floats) -> tuple[Fl
 
 
 def _bottleneck(features: Floats, labels: Ints, states: States) -> Bottleneck:
-    def means_of(classes: Ints, prior: Floats) -> Floats:
-        sums = PHONE_PRIOR_FRAMES * prior
-        np.add.at(sums, classes, features)
-        return np.asarray(sums / (PHONE_PRIOR_FRAMES + np.bincount(classes, minlength=len(prior)))[:, None])
-
     centre = features[labels != PAUSE].mean(axis=0)
-    phones = means_of(states.phone_of[labels], np.tile(centre, (len(states.phones), 1)))
-    means = means_of(labels, phones[states.phone_of])
-    variances, directions = np.linalg.eigh(np.cov((features - means[labels])[labels != PAUSE].T))
-    whitening = directions / np.sqrt(variances + VARIANCE_FLOOR * variances.mean())
+    everything = np.tile(centre, (len(states.phones), 1))
+    phones = class_means(features, states.phone_of[labels], everything, PRIOR_FRAMES)
+    means = class_means(features, labels, phones[states.phone_of], PRIOR_FRAMES)
+    whitening = whitening_of((features - means[labels])[labels != PAUSE])
     return Bottleneck(centre, whitening.astype(np.float32), ((means - centre) @ whitening).astype(np.float16))

@@ -22,8 +22,8 @@ from streamkws.training.adaptation_step import prepare_adaptation
 from streamkws.training.corpus import HELD_OUT, pack
 from streamkws.training.effort import Effort
 from streamkws.training.gaussian import steps as gaussian_steps
-from streamkws.training.manifest import read_manifest
 from streamkws.training.plain_lexicon import read_plain_lexicon
+from streamkws.training.roles import read_with_roles
 from streamkws.training.work import Work
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def _prepare(recipe: Recipe) -> Work:
         lexicon = _lexicon(recipe, Path(scratch))
         same_phones = earlier and lexicon.symbols <= Lexicon(earlier.folder).symbols
         states = earlier.states if earlier and same_phones else None
-        rows = read_manifest(recipe.corpora, language_of(lexicon), states, skip_bad=recipe.skip_bad)
+        rows = read_with_roles(recipe.corpora, language_of(lexicon), states, skip_bad=recipe.skip_bad)
         _claim_folders(recipe, rows, lexicon)
         for path in (*lexicon.folder.glob("lexicon.*"), *lexicon.folder.glob("letter_to_sound.*")):
             shutil.copyfile(path, recipe.target / path.name)

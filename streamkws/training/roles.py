@@ -1,4 +1,7 @@
-"""What training asks of a corpus. Every bad row is reported by line, before any long work."""
+"""What training asks of a corpus, and which rows it holds out.
+
+Every bad row is reported by line, before any long work.
+"""
 
 import hashlib
 import logging
@@ -21,10 +24,10 @@ FEWEST_WORDS = 100  # in the transcripts to train on, and in the held-out ones
 HELD_OUT_SHARE, MOST_HELD_OUT_WORDS = 0.12, 45_000
 
 
-def read_manifest(
+def read_with_roles(
     paths: Sequence[Path], language: Language, states: States | None = None, *, skip_bad: bool = False
 ) -> list[Utterance]:
-    """Each row with its role. `states` are those of a model that is being fine-tuned."""
+    """`states` are those of a model that is being fine-tuned."""
     sides: dict[str, Utterance] = {}
 
     def check(row: Utterance) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import scipy.linalg
 import torch
 from tqdm import tqdm
 
@@ -12,9 +11,9 @@ from streamkws.arrays import Floats
 from streamkws.training.corpus import Clip
 from streamkws.training.labels import Labels
 from streamkws.training.model import TorchNetwork
+from streamkws.training.state_gaussians import class_means, whitening_of
 
 FRAMES = 100_000
-RIDGE = 0.02  # of the mean variance
 SOFTNESS = 0.7  # Gaussians are too sure of themselves
 
 
@@ -36,13 +35,10 @@ def transfer(
         [labels.likeliest(clip.span)[: len(part)] for clip, part in zip(few, parts, strict=True)]
     )
     embeddings = np.concatenate(parts).astype(np.float64)
-    counts, sums = np.bincount(heard, minlength=states) + 1, np.tile(embeddings.mean(axis=0), (states, 1))
-    np.add.at(sums, heard, embeddings)
-    means = sums / counts[:, None]
-    covariance = np.cov(embeddings - means[heard], rowvar=False)
-    covariance += RIDGE * covariance.diagonal().mean() * np.eye(len(covariance))
-    centre = embeddings.mean(axis=0)
-    weight = scipy.linalg.solve(covariance, (means - centre).T, assume_a="pos").T
+    centre, counts = embeddings.mean(axis=0), np.bincount(heard, minlength=states) + 1
+    means = class_means(embeddings, heard, np.tile(centre, (states, 1)), prior_frames=1)
+    whitening = whitening_of(embeddings - means[heard])
+    weight = (means - centre) @ whitening @ whitening.T
     bias = -(weight * (means + centre)).sum(axis=1) / 2
     network.resume(donor)
     network.output.weight.data = torch.tensor(SOFTNESS * weight).float()

@@ -52,7 +52,7 @@ def add_commands(command: NewCommand) -> None:
         metavar="METHOD",
         help="for the confidence: full (default), auc, mce or average",
     )
-    train.add_argument("--skip-bad-rows", action="store_true", help="report them, and train on the rest")
+    train.add_argument("--skip-bad", action="store_true", help="leave bad rows out, with a warning for each")
     train.add_argument("--only", nargs="+", default=(), metavar="STEP", help="run just these steps")
     sizes = train.add_argument_group("the size of each step")
     for field in fields(Effort):
