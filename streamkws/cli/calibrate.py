@@ -19,7 +19,6 @@ from streamkws.recalibration.job import Fitted, Job
 from streamkws.recalibration.probes import rare_words
 from streamkws.recalibration.spotting import Recalibration
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.text.pronounce import Pronouncer
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ def _job(args: Namespace) -> Job:
     utterances = _sample(read_corpus(*args.recordings, skip_bad=args.skip_bad), args.hours)
     if args.weights not in ("auto", "keep") and (args.commands or not any(each.text for each in utterances)):
         raise InputError(f"--weights {args.weights} needs transcripts, and is not for command mode")
-    probes = rare_words(model, Pronouncer(model.folder).language, args.probes)
+    probes = rare_words(model, args.probes)
     # A spotter refuses a keyword, and does without the verifier, just as `spot` would.
     keywords = settings.keywords or (Keyword(probes[0]),)
     verifying = (

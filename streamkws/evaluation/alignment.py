@@ -14,7 +14,7 @@ from streamkws.arrays import Doubles, Floats
 from streamkws.model import Model
 from streamkws.search.graph import NO_WORD, Word, build_graph
 from streamkws.search.viterbi import best_paths, from_the_start, trace_back
-from streamkws.text.phones import Phones, unstressed
+from streamkws.text.phones import Phones
 
 WINDOW_S, SETTLED_S = 30.0, 15.0
 MOST_WAYS = 8
@@ -61,7 +61,7 @@ class Aligner:
 
     def _states(self, ways: tuple[Phones, ...]) -> list[Word]:
         states = self._model.states
-        sayable = (way for way in ways[:MOST_WAYS] if set(unstressed(way)).issubset(states.phones))
+        sayable = (way for way in ways[:MOST_WAYS] if not states.lacks(way))
         return list(dict.fromkeys(map(states.of_word, sayable)))
 
     def _settle(self, *, last: bool) -> None:

@@ -10,14 +10,14 @@ from streamkws.acoustic.scores import Scorer
 from streamkws.acoustic.stream import STEP, AcousticStream, embed, in_pieces, score
 from streamkws.arrays import Floats
 from streamkws.model import Model
-from streamkws.stream import LOUDEST
+from streamkws.stream import sane
 
 
 def at_model_rate(chunks: Iterator[Floats], sample_rate: int) -> Iterator[Floats]:
     resampler = soxr.ResampleStream(sample_rate, RATE, 1)
     for chunk in chunks:
-        sane = np.nan_to_num(chunk, posinf=0, neginf=0).clip(-LOUDEST, LOUDEST)
-        yield sane if sample_rate == RATE else resampler.resample_chunk(sane)
+        samples = sane(np.array(chunk, np.float32), 1.0)
+        yield samples if sample_rate == RATE else resampler.resample_chunk(samples)
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
 

@@ -11,6 +11,7 @@ from streamkws.evaluation.matching import match
 from streamkws.evaluation.page import page_of
 from streamkws.evaluation.records import Heard
 from streamkws.evaluation.rejection import rejection_figures
+from streamkws.files import replacing
 
 FORMAT = 1
 RESULTS_FILE, REPORT_FILE = "results.json", "report.html"
@@ -51,6 +52,5 @@ def _notes(heard: Sequence[Heard], overall: Figures, allowed_alarms: float) -> I
 
 
 def _write(path: Path, text: str) -> None:
-    unfinished = path.with_name(f".{path.name}.part")
-    unfinished.write_text(text, encoding="utf-8", errors="backslashreplace")
-    unfinished.replace(path)
+    with replacing(path) as unfinished:
+        unfinished.write_text(text, encoding="utf-8", errors="backslashreplace")

@@ -12,8 +12,6 @@ from streamkws.evaluation.transcript import CONTEXT_WORDS, Finder, Transcript
 from streamkws.keyword import Keyword
 from streamkws.model import Model
 from streamkws.text.language import normalised
-from streamkws.text.languages import language_of
-from streamkws.text.lexicon import Lexicon
 
 
 class Truth:
@@ -21,7 +19,7 @@ class Truth:
 
     def __init__(self, model: Model, keywords: Sequence[Keyword], *, commands: bool = False) -> None:
         self.model, self._commands = model, commands
-        self._language = language_of(Lexicon(model.folder))
+        self._language = model.language
         self._finder = Finder(keywords, self._language)
         self._typed = {keyword.phrase for keyword in keywords}
         self._by_spelling = {self._spelling(keyword.phrase): keyword.phrase for keyword in keywords}

@@ -40,7 +40,7 @@ class Recalibration:
         texts = [each.text for each in job.utterances if each.text and job.weights != "keep"]
         self._own = [keyword.phrase for keyword in own]
         self._probes = [word for word in job.probes if word not in self._own]
-        said = said_words(texts, job.model, pronouncer.language, SAID_WORDS)
+        said = said_words(texts, job.model, SAID_WORDS)
         self._said = [word for word in said if word not in self._own + self._probes]
         self._phrases = self._own + self._probes + self._said
         keywords = [*own, *map(Keyword, self._probes + self._said)]

@@ -14,7 +14,8 @@ from streamkws.acoustic.features import log_mel_of_clip
 from streamkws.acoustic.network import Network, logits_of_clip
 from streamkws.arrays import Floats
 from streamkws.confidence.evidence import Scoring
-from streamkws.model import HEAD_FILE, TUNING_FILE, Model, read_arrays, write_arrays
+from streamkws.files import replacing
+from streamkws.model import HEAD_FILE, TUNING_FILE, Model, arrays_in, read_arrays, write_arrays
 from streamkws.training import networks
 from streamkws.training.alignment import align_corpus
 from streamkws.training.corpus import SPEECH, Clip
@@ -58,7 +59,7 @@ def _verifier(work: Work) -> TorchVerifier:
     earlier = read_arrays(origin / HEAD_FILE, Network)
     verifier = TorchVerifier(weights, head, earlier.moments)
     if (origin / TUNING_FILE).exists():
-        with np.load(origin / TUNING_FILE) as tuning:
+        with arrays_in(origin / TUNING_FILE) as tuning:
             verifier.resume(tuning)
     if work.start:
         head.resume(earlier)
@@ -167,7 +168,8 @@ def export(work: Work) -> None:
     Model(work.target, Scoring(), work.states(), network, vocabulary, _typical_logits(work, network)).save()
     verifier = _as_saved(work, _verifier(work), "verifier.pt")
     write_arrays(work.target / HEAD_FILE, verifier.head.export(verifier.moments.numpy()))
-    np.savez_compressed(work.target / TUNING_FILE, allow_pickle=False, **verifier.tuning())
+    with replacing(work.target / TUNING_FILE) as unfinished:
+        np.savez_compressed(unfinished, allow_pickle=False, **verifier.tuning())
 
 
 STEPS: dict[str, Callable[[Work], None]] = {

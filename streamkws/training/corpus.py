@@ -14,6 +14,7 @@ from streamkws.arrays import Floats, Longs
 from streamkws.corpora import Utterance, by_file, sounds_of
 from streamkws.corpora.faults import Faults
 from streamkws.errors import InputError
+from streamkws.files import replacing
 
 SPEECH, HELD_OUT, NOISE, ROOM = ROLES = ("speech", "held-out", "noise", "room")
 MARGIN_FRAMES = 15  # of quiet that is kept around speech
@@ -69,8 +70,8 @@ def pack(rows: Sequence[Utterance], folder: Path, *, skip_bad: bool = False) -> 
             )
             position += len(frames)
     faults.report(fatal=not (skip_bad and packed))
-    (unfinished := folder / "clips.part").write_text(json.dumps(packed), encoding="utf-8")
-    unfinished.replace(folder / "clips.json")
+    with replacing(folder / "clips.json") as unfinished:
+        unfinished.write_text(json.dumps(packed), encoding="utf-8")
 
 
 class Corpus:

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from streamkws.acoustic.features import log_mel_of_clip
 from streamkws.arrays import Bytes, Floats
+from streamkws.files import replacing
 from streamkws.training.corpus import HELD_OUT, SPEECH, Corpus
 from streamkws.verifier.encoder import FEATURES, LONGEST_FRAMES, Encoder
 
@@ -45,4 +46,5 @@ def encode_corpus(corpus: Corpus, encoder: Encoder, folder: Path, threads: int) 
     with ThreadPoolExecutor(threads) as pool:
         list(tqdm(pool.map(store, range(len(clips))), "encoding", len(clips)))
     stored.flush()
-    np.save(folder / "moments.npy", moments)
+    with replacing(folder / "moments.npy") as unfinished:
+        np.save(unfinished, moments)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from streamkws.arrays import Bytes, Floats, Ints
+from streamkws.files import replacing
 
 CHECKPOINT_STEPS = 200
 WARM_STEPS = 100
@@ -93,8 +94,7 @@ def fit(
         losses.append(loss.item())
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == schedule.steps:
             states = [optimiser.state_dict() for optimiser in optimisers]
-            unfinished = checkpoint.with_suffix(".part")
-            torch.save({"model": model.state_dict(), "optimisers": states, "step": step + 1}, unfinished)
-            unfinished.replace(checkpoint)
+            with replacing(checkpoint) as unfinished:
+                torch.save({"model": model.state_dict(), "optimisers": states, "step": step + 1}, unfinished)
             bar.set_postfix(loss=f"{np.mean(losses):.3f}")
             losses.clear()

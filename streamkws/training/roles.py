@@ -14,7 +14,6 @@ from streamkws.acoustic.states import States
 from streamkws.corpora import Utterance, read_corpus
 from streamkws.errors import InputError
 from streamkws.text.language import Language
-from streamkws.text.phones import unstressed
 from streamkws.training.corpus import HELD_OUT, NOISE, ROLES, ROOM, SPEECH
 
 log = logging.getLogger(__name__)
@@ -68,8 +67,8 @@ def _check_speech(row: Utterance, language: Language, states: States | None) -> 
     if 0 < row.duration_s < SHORTEST_S:
         raise InputError(f"it lasts only {row.duration_s:.3f} s")
     words = language.transcribe(language.words_of(row.text or ""))
-    used = {phone for ways in words for way in ways for phone in unstressed(way)}
-    if states and (unknown := sorted(used.difference(states.phones))):
+    used = (phone for ways in words for way in ways for phone in way)
+    if states and (unknown := states.lacks(used)):
         raise InputError(f"the model to start from has no phone {', '.join(unknown)}")
 
 

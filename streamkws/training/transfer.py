@@ -36,7 +36,7 @@ def transfer(
     )
     embeddings = np.concatenate(parts).astype(np.float64)
     centre, counts = embeddings.mean(axis=0), np.bincount(heard, minlength=states) + 1
-    means = class_means(embeddings, heard, np.tile(centre, (states, 1)), prior_frames=1)
+    means = class_means(embeddings, heard.astype(np.int32), np.tile(centre, (states, 1)), prior_frames=1)
     whitening = whitening_of(embeddings - means[heard])
     weight = (means - centre) @ whitening @ whitening.T
     bias = -(weight * (means + centre)).sum(axis=1) / 2

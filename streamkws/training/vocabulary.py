@@ -9,7 +9,6 @@ from streamkws.search.graph import Word
 from streamkws.search.vocabulary import Vocabulary
 from streamkws.text.language import Language
 from streamkws.text.lexicon import Lexicon
-from streamkws.text.phones import unstressed
 
 WORDS = 20_000
 
@@ -25,9 +24,9 @@ def count_words(sentences: Iterable[str], language: Language, states: States) ->
         counted = tab and times.isdecimal()
         for word in language.filler_words_of(text if counted else sentence):
             counts[word] += int(times) if counted else 1
-    phones = {word: set(unstressed(sum(language.lexicon.lookup(word), ()))) for word in counts}
+    phones = {word: sum(language.lexicon.lookup(word), ()) for word in counts}
     usable = (
-        item for item in (+counts).most_common() if phones[item[0]] and phones[item[0]] <= set(states.phones)
+        item for item in (+counts).most_common() if phones[item[0]] and not states.lacks(phones[item[0]])
     )
     return dict(itertools.islice(usable, WORDS))
 

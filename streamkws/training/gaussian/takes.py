@@ -6,6 +6,7 @@ The two versions keep time with each other, so the plain one is aligned, and bot
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from tqdm import tqdm
 from streamkws.acoustic.cepstra import DELAY, FEATURES, CepstrumStream, FrontEnd
 from streamkws.acoustic.features import FRAME, HOP, log_mel_of_clip
 from streamkws.arrays import Floats
+from streamkws.files import replacing
 from streamkws.training.corpus import Clip, Corpus
 from streamkws.training.examples import WARPS
 
@@ -54,7 +56,7 @@ def takes_of(
     lengths = [PER_ROW * (lead + clip.frames) for lead, clip in zip(leads, clips, strict=True)]
     edges = np.cumsum([0, *lengths]).tolist()
 
-    def record(first: int) -> None:
+    def record(features: np.typing.NDArray[np.float16], first: int) -> None:
         rng, stop = np.random.default_rng([1, first]), min(first + TAKE_CLIPS, len(clips))
         parts = []
         for clip, lead in zip(clips[first:stop], leads[first:stop], strict=True):
@@ -68,10 +70,10 @@ def takes_of(
             )
 
     if not path.exists():
-        unfinished, firsts = path.with_suffix(".part.npy"), range(0, len(clips), TAKE_CLIPS)
-        features = np.lib.format.open_memmap(unfinished, "w+", np.float16, (2, edges[-1], FEATURES))
-        with ThreadPoolExecutor(threads) as pool:
-            list(tqdm(pool.map(record, firsts), "cepstra", len(firsts)))
-        features.flush()
-        unfinished.replace(path)
+        firsts = range(0, len(clips), TAKE_CLIPS)
+        with replacing(path) as unfinished, ThreadPoolExecutor(threads) as pool:
+            stored = np.lib.format.open_memmap(unfinished, "w+", np.float16, (2, edges[-1], FEATURES))
+            list(tqdm(pool.map(partial(record, stored), firsts), "cepstra", len(firsts)))
+            stored.flush()
+            del stored  # Windows cannot rename a file that is mapped
     return Takes(np.asarray(np.load(path, mmap_mode="r")), list(map(slice, edges, edges[1:])))
