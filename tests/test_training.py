@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from streamkws.verifier.weights import encoder_path
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from streamkws.training import fit, networks  # noqa: E402
+from streamkws.training import confidence_steps, discriminative, fit, networks  # noqa: E402
 from streamkws.training.corpus import Clip  # noqa: E402
 from streamkws.training.labels import Labels  # noqa: E402
 from streamkws.training.model import Shape, TorchNetwork  # noqa: E402
@@ -123,6 +124,9 @@ def test_train_makes_a_model_that_spots_repeats_no_finished_work_and_fine_tunes(
     monkeypatch.setattr(networks, "HEAD_CHUNKS", 4)
     monkeypatch.setattr(networks, "EMBEDDED_CHUNKS", 4)
     monkeypatch.setattr(networks, "VERIFIER_FRAMES", 200)
+    monkeypatch.setattr(discriminative, "SAMPLE", 32)
+    # Each new process would load the libraries again. The Gaussians' tests start real ones.
+    monkeypatch.setattr(confidence_steps, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
     effort = (
         "--teacher-steps 100 --embedded-steps 400 --verifier-steps 10 --noises 8 --runs 2 --utterances 60"
     )
