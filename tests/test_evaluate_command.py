@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from rigs.processes import require
 from rigs.speech import say
 
 from streamkws.cli import run
+from streamkws.corpora import BadRows, read_corpus
+from streamkws.evaluation.saved import read_detections
 from streamkws.spotter import Spotter
 
 HOSTILE = "<img src=x onerror=document.title=1>&amp;"
@@ -67,6 +70,14 @@ def test_saved_detections_give_what_the_spotter_gives(evaluate, folder, capsys):
     assert 'saved.jsonl:1: "hey computer" is not' in evaluate(
         labels, "-k", "hi", "--detections", "saved.jsonl"
     )
+
+
+@pytest.mark.parametrize("name", ["gone.wav", "a\0.wav", "\ud800.wav"], ids=ascii)
+def test_a_saved_detection_in_no_recording_is_reported_by_line(folder, name):
+    (folder / "saved.jsonl").write_text(json.dumps({"file": name, "keyword": "go", "end": 1}))
+    with pytest.raises(BadRows) as caught:
+        read_detections(Path("saved.jsonl"), read_corpus(Path("demo.flac")), ["go"])
+    assert caught.value.faults == [f"saved.jsonl:1: no file {name}"]
 
 
 def test_adapting_goes_on_through_a_files_segments_and_keeps_their_times(evaluate):

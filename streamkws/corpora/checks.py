@@ -46,7 +46,7 @@ def checked(
 
 def _header(path: Path) -> tuple[Path, float]:
     try:
-        path = _existing(path)
+        path = existing(path)
         with path.open("rb") as file, soundfile.SoundFile(os.dup(file.fileno())) as sound:
             duration_s: float = sound.frames / sound.samplerate
     except (OSError, soundfile.LibsndfileError) as error:
@@ -55,7 +55,7 @@ def _header(path: Path) -> tuple[Path, float]:
     return path.resolve(), duration_s if duration_s < _LONGEST_S else 0.0
 
 
-def _existing(path: Path) -> Path:
+def existing(path: Path) -> Path:
     """macOS writes an accent as a character of its own, and to Linux that is another name."""
     for spelt in (path, *(Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))):
         if spelt.is_file():

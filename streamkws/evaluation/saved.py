@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from streamkws.corpora import Utterance, by_file
+from streamkws.corpora.checks import existing
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
@@ -25,13 +26,13 @@ def read_detections(
     """Those that end in no segment of their file are left out, as that audio is."""
     found: dict[Utterance, list[Finding]] = {utterance: [] for utterance in utterances}
     files, faults = by_file(utterances), Faults()
-    resolved = functools.cache(lambda name: Path(name).resolve())
+    resolved = functools.cache(lambda name: existing(Path(name)).resolve())
     for origin, line in _lines(path):
         with faults.at(origin):
             name, finding = _parse(line)
             if finding.keyword not in keywords:
                 raise InputError(f'"{finding.keyword}" is not one of the keywords')
-            if "\0" in name or not (segments := files.get(resolved(name))):
+            if not (segments := files.get(resolved(name))):
                 raise InputError(f"{name} is not one of the recordings")
             at = bisect.bisect_left(segments, finding.end_s - TAIL_S, key=lambda each: each.start_s)
             segment = segments[max(at - 1, 0)]
