@@ -1,141 +1,184 @@
 """Whether the grades of `streamkws check` foretell the misses. docs/guides/keywords.md has the results.
 
 grades.py test SETS DETECTIONS   on the test sets, from what `compare.py --save DETECTIONS` wrote
-grades.py fit WORK               fits the grade's weights to the held-out runs in a training's work folder
+grades.py fit WORK               on held-out speech, by cross-validated fits to the tries in a work folder
 """
 
 import argparse
 import json
+import sys
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
-from kwsbench import Occurrence, TestSet, read_tsv
+from kwsbench import Occurrence, TestSet, read_tsv, run_timed
+from scipy.optimize import minimize
 from scipy.special import expit
-from scipy.stats import spearmanr
+from scipy.stats import betabinom, mannwhitneyu, spearmanr
 
-from streamkws.advice.grade import GRADES, WEIGHTS, Grader, Terms
-from streamkws.model import CONFIDENCE_FILE, VERIFIER_CONFIDENCE_FILE, Confidence, Model, read_arrays
+from streamkws.advice.grade import FITTED_BUDGETS, GRADES, RISK_LIMITS, Grader, Grading, Terms
+from streamkws.model import Model, read_arrays
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.training.effort import Effort
-from streamkws.training.held_out import HeldOut
-from streamkws.training.runs import Found, first_stage_of, rates_of
-from streamkws.training.work import Work
+from streamkws.training.grade_regression import Regression, Tries
+from streamkws.training.grading_step import TRIES_FILE
+from streamkws.training.runs import first_stage_of
 
 BUDGET = SpotterSettings.fa_per_hour
-FITTED_BUDGETS = (0.05, BUDGET, 1, 5)
-MOST_WEIGHT = 10  # occurrences of one keyword, so that a few common words do not decide
-FEWEST_RANKED = 8  # occurrences
-GROUPS = (("read", "libri20"), ("read-phone",), ("read-far",), ("wake",), ("wake-phone",))
+FOLDS, STEM_LETTERS = 10, 5  # words with one stem share a fold
+SIMULATIONS = 300
+READ = ("read", "read-phone", "read-far")
+GROUPS = {
+    "en": (
+        ("read", "libri20"),
+        ("read-phone",),
+        ("read-far",),
+        READ,
+        ("wake",),
+        ("wake-phone",),
+        ("read", "libri20", "wake", "commands", "digits"),
+    ),
+    "zh": (("mandarin-phone",),),
+}
+# A row for each keyword. `general` is its risk by the general weights, which know no model's states.
+ROW = [("said", int), ("missed", int), ("risk", float), ("general", float), ("length", float)]
 
 
-def confidence_of(model, verified):
-    return read_arrays(model.folder / (VERIFIER_CONFIDENCE_FILE if verified else CONFIDENCE_FILE), Confidence)
+def correlation(risk, said, missed):
+    return spearmanr(risk, missed / said).statistic if np.ptp(risk) else ""
 
 
-def outcomes(test, path):
-    """The occurrences and the hits of each keyword, at the default budget."""
+def area(risk, said, missed):
+    """The chance that a missed occurrence has a riskier keyword than a found one has."""
+    lost, found = risk.repeat(missed), risk.repeat(said - missed)
+    return mannwhitneyu(lost, found).statistic / len(lost) / len(found)
+
+
+def ceiling(said, missed):
+    """The mean correlation that the keywords' true miss rates would get, if those follow a beta law.
+
+    It takes occurrences as independent, so it is too high where they share a speaker or a recording.
+    """
+    fitted = minimize(
+        lambda log: -betabinom.logpmf(missed, said, *np.exp(log)).sum(), [0, 1], bounds=[(-5, 8)] * 2
+    )
+    rng = np.random.default_rng(0)
+    rates = rng.beta(*np.exp(fitted.x), (SIMULATIONS, len(said)))
+    return np.mean([correlation(each, said, rng.binomial(said, each)) for each in rates])
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(f'{each:.2f}' if isinstance(each, float) else str(each) for each in cells)} |")
+
+
+def print_heading():
+    correlations = "Correlation (p)", "general", "length", "ceiling"
+    print_row("Speech", "Verifier", "Keywords", *correlations, "AUC", "general", *GRADES)
+
+
+def print_figures(name, mode, rows):
+    counts = rows["said"], rows["missed"]
+    own = spearmanr(rows["risk"], rows["missed"] / rows["said"])
+    grades = [rows[np.digitize(rows["risk"], RISK_LIMITS) == rank] for rank in range(len(GRADES))]
+    print_row(
+        *(name, mode, len(rows), f"{own.statistic:.2f} ({own.pvalue:.1g})"),
+        *(correlation(risk, *counts) for risk in (rows["general"], -rows["length"])),
+        ceiling(*counts),
+        *(area(rows[risk], *counts) for risk in ("risk", "general")),
+        *(
+            f"{100 * its['missed'].sum() / its['said'].sum():.1f} ({len(its)})" if len(its) else ""
+            for its in grades
+        ),
+    )
+
+
+def detections_of(test, folder, mode):
+    """compare.py runs the isolated words in command mode, so here they are spotted."""
+    if not test.spec.get("isolated"):
+        return (folder / f"{test.name}-{mode}.jsonl").read_text(encoding="utf-8")
+    if not (path := folder / f"{test.name}-spotted-{mode}.jsonl").exists():
+        audio = sorted(test.prepare(Path.home() / ".cache/kwsbench").glob("*.wav"))
+        spot = [sys.executable, "-m", "streamkws", "spot", "--json", "--verifier", mode]
+        path.write_text(run_timed([*spot, "--keywords", test.keywords_file, *audio])[0], encoding="utf-8")
+    return path.read_text(encoding="utf-8")
+
+
+def rows_of(model, test, detections, verified):
+    """By keyword, at the default budget."""
     truth, said = defaultdict(list), Counter()
     for reel, keyword, start, end, kind in read_tsv(test.folder / f"{test.spec['labels']}.truth.tsv"):
         truth[reel, keyword].append(Occurrence(float(start), float(end), kind == "hit"))
         said[keyword] += kind == "hit"
-    found = map(json.loads, path.read_text(encoding="utf-8").splitlines())
-    judged, _ = test.judge(
-        [each for each in found if each["fa_per_hour"] <= BUDGET], truth, defaultdict(float)
-    )
-    hits = Counter(each.keyword for each in judged if each.hit)
-    return {keyword: (count, hits[keyword]) for keyword, count in (+said).items()}
+    accepted = [each for each in map(json.loads, detections.splitlines()) if each["fa_per_hour"] <= BUDGET]
+    hits = Counter(each.keyword for each in test.judge(accepted, truth, defaultdict(float))[0] if each.hit)
+    stage, rows = first_stage_of(model, list(+said)), {}
+    graders = [Grader(stage, each(model), verified=verified) for each in (Grading.of, Grading.general)]
+    for number, (keyword, count) in enumerate((+said).items()):
+        asked = number, BUDGET, "telephone" in test.spec
+        risks = [grader.grade(*asked).risk for grader in graders]
+        rows[keyword] = np.array([count, count - hits[keyword], *risks, graders[0].terms(*asked).length])
+    return rows
 
 
-def test(model, sets, detections):
-    print(f"| Sets | Verifier | Keywords | Rank correlation (p) | Of length alone | {' | '.join(GRADES)} |")
-    for names in GROUPS:
-        tests = [TestSet(sets, name) for name in names]
+def on_test_sets(model, language, sets, folder):
+    for names in GROUPS[language]:
         for mode in ("on", "off"):
-            known = {}
-            for each in tests:
-                known = outcomes(each, detections / f"{each.name}-{mode}.jsonl") | known
-            calibration, narrowband = (
-                confidence_of(model, mode == "on").calibration,
-                "telephone" in tests[0].spec,
-            )
-            grader = Grader(first_stage_of(model, list(known)), calibration, verified=mode == "on")
-            grades = [grader.grade(number, BUDGET, narrowband) for number in range(len(known))]
-            shortness = [-grader.terms(number, BUDGET, narrowband).length for number in range(len(known))]
-            said, hits = np.array(list(known.values())).T
-            ranked = spearmanr([grade.risk for grade in grades], 1 - hits / said)
-            cells = [", ".join(names), mode, len(known), f"{ranked.statistic:.2f} ({ranked.pvalue:.1g})"]
-            cells.append(f"{spearmanr(shortness, 1 - hits / said).statistic:.2f}")
-            for name in GRADES:
-                own = np.array([grade.name == name for grade in grades])
-                cells.append(
-                    f"{100 - 100 * hits[own].sum() / said[own].sum():.1f} ({own.sum()})" if own.any() else ""
-                )
-            print(f"| {' | '.join(map(str, cells))} |")
+            heard = defaultdict(
+                dict
+            )  # `libri20` is the same audio as `read`, and shares some of its keywords
+            for test in (TestSet(sets, name) for name in names):
+                for keyword, row in rows_of(
+                    model, test, detections_of(test, folder, mode), mode == "on"
+                ).items():
+                    heard[keyword].setdefault(test.name.replace("libri20", "read"), row)
+            rows = [pooled(np.array(list(each.values()))) for each in heard.values()]
+            print_figures(", ".join(names), mode, np.array(rows, ROW))
 
 
-def held_out_rows(model, folder, keywords):
-    """For each keyword, stage and budget: its terms, its occurrences, the share missed, and its grade."""
-    work = Work(folder, model.folder, Effort(), start=model.folder)
-    speech, common = HeldOut(work.corpus, work.labels().word, work.lexicon), list(work.word_counts())
-    for run in range(len(list(folder.glob("searched-*.npz")))):
-        phrases = speech.keywords(keywords, common, np.random.default_rng([4, run]))
-        stage, narrowband = first_stage_of(model, phrases), run % 2 == 1
-        said = [speech.occurrences([phrase]) for phrase in phrases]
-        for verified, name in enumerate(("searched", "verified")[: 1 + model.has_verifier]):
-            (path,) = folder.glob(f"{name}-{run}-*.npz")
-            found, confidence = read_arrays(path, Found), confidence_of(model, verified)
-            if sum(said) != found.occurrences:
-                raise SystemExit(f"{path} was made with other keywords; give the training's --keywords")
-            hits = found.trials.where(found.trials.hit)
-            hits = hits.where(hits.best_of_events(hits.scores(confidence.weights)))
-            rates = rates_of(hits, hits.scores(confidence.weights), confidence)
-            grader = Grader(stage, confidence.calibration, verified=bool(verified))
-            for budget in FITTED_BUDGETS:
-                passed = np.bincount(hits.keyword[rates <= budget], minlength=len(phrases))
-                for k in np.flatnonzero(said):
-                    asked = k, budget, narrowband
-                    yield (
-                        grader.terms(*asked),
-                        said[k],
-                        max(1 - passed[k] / said[k], 0),
-                        grader.grade(*asked).name,
-                    )
+def pooled(rows):
+    """One keyword's rows as one."""
+    return *rows[:, :2].sum(axis=0), *np.average(rows[:, 2:], axis=0, weights=rows[:, 0])
 
 
-def fit(model, folder, keywords):
-    terms, said, missed, grades = map(np.array, zip(*held_out_rows(model, folder, keywords), strict=True))
-    weight, fitted = np.minimum(said, MOST_WEIGHT), np.zeros(len(WEIGHTS))
-    for _ in range(20):  # Newton's method
-        risk = expit(terms @ fitted)
-        curvature = (terms.T * weight * risk * (1 - risk)) @ terms + 1e-6 * np.eye(len(fitted))
-        fitted += np.linalg.solve(curvature, terms.T @ (weight * (missed - risk)))
-    print("fitted:", Terms(*fitted.round(2).tolist()))
-    columns = Terms(*terms.T)
-    for verified in np.unique(columns.verified):
-        own = (columns.verified == verified) & np.isclose(columns.log_budget, np.log(BUDGET))
-        often = own & (said >= FEWEST_RANKED)
-        ranked = spearmanr(terms[often] @ WEIGHTS, missed[often]).statistic
-        print(f"shipped weights, verifier {verified:.0f}: rank correlation {ranked:.2f} over {often.sum()}")
-        for name in GRADES:
-            if (rows := own & (grades == name)).any():
-                print(
-                    f"  {name}: {np.average(missed[rows], weights=weight[rows]):.1%} missed of {rows.sum()}"
-                )
+def on_held_out(model, work):
+    """Only the wideband tries are scored, so that the telephone's misses do not flatter the figures."""
+    tries = read_arrays(work / TRIES_FILE, Tries)
+    regression = Regression(model, tries)
+    folds = np.array([zlib.crc32(phrase[:STEM_LETTERS].encode()) % FOLDS for phrase in tries.phrases])
+
+    def predicted(coefficients):
+        return (regression.design @ coefficients).reshape(regression.missed.shape)[
+            ..., FITTED_BUDGETS.index(BUDGET)
+        ]
+
+    fits = [predicted(np.concatenate(regression.fit(folds != fold))) for fold in range(FOLDS)]
+    risk = expit(np.array(fits)[folds, np.arange(len(folds))])
+    general = expit(predicted(np.concatenate(Grading.general(model))))
+    length = predicted(np.eye(1, regression.design.shape[1], Terms._fields.index("length"))[0])
+    columns = np.stack([np.ones_like(risk), tries.fa_per_hour > BUDGET, risk, general, length], axis=2)
+    places = defaultdict(list)
+    for place in np.flatnonzero(~tries.narrowband):
+        places[tries.phrases[place]].append(place)
+    for verified in reversed(range(risk.shape[1])):
+        rows = np.array([pooled(columns[own, verified]) for own in places.values()], ROW)
+        mode, six = "on" if verified else "off", rows["length"] == 0
+        print_figures("held out", mode, rows)
+        print_figures("held out, six phones", mode, rows[six])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("action", choices=["test", "fit"])
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--keywords", type=int, default=Effort.keywords, help="in each held-out run")
+    parser.add_argument("--language", choices=GROUPS, default="en")
+    parser.add_argument("--model", type=Path, help="for fit: the model that the training made")
     args = parser.parse_args()
-    model: Model = SpotterSettings(model=args.model).load_model()
+    model: Model = SpotterSettings(language=args.language, model=args.model).load_model()
+    print_heading()
     if args.action == "test":
-        test(model, *args.folders)
+        on_test_sets(model, args.language, *args.folders)
     else:
-        fit(model, *args.folders, args.keywords)
+        on_held_out(model, *args.folders)
 
 
 if __name__ == "__main__":

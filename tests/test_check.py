@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamkws.advice.distance import Sounds, _swap_costs
-from streamkws.advice.grade import GRADES, Grader
+from streamkws.advice.grade import GRADES, GRADING_FILE, Grader, Grading
 from streamkws.cli import run
+from streamkws.model import shipped_folder
 from streamkws.spotter import Spotter
 from streamkws.text.phones import SYMBOLS
+from streamkws.training.grade_regression import Regression, Tries
 
 KEYWORDS = """
 keywords:
@@ -86,6 +89,36 @@ def test_the_report_keeps_a_keyword_as_text_and_warns_of_a_guess_once(keywords_f
     assert log.count("guessed") == 1
 
 
+def test_a_number_is_shown_in_words_and_a_list_is_summed_up(capsys):
+    assert run(["check", "911", "go", "write", "right", "turn on the lights", "--telephone"]) == 0
+    report = capsys.readouterr().out
+    assert "on the telephone\n  read as      nine eleven\n" in report and report.count("read as") == 1
+    assert "mine eleven" in report
+    assert report.endswith("\n5 keywords: 2 good, 3 poor, 2 with clashes\n")
+
+
+def test_a_model_without_a_grading_of_its_own_gets_the_general_one(tmp_path, checked, capsys):
+    shutil.copytree(shipped_folder("en"), tmp_path / "en", ignore=shutil.ignore_patterns(GRADING_FILE))
+    assert run(["check", "--json", "--model", str(tmp_path / "en"), "go", "hey computer"]) == 0
+    short, long = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (short["grade"], long["grade"]) == ("poor", "excellent")
+    assert short["risk"] != checked["go"]["risk"]
+
+
+def test_the_fit_carries_a_sounds_misses_over_to_words_that_it_never_tried(panel):
+    hard, easy = ["shopping", "shortly", "shoulder"], ["morning", "mostly", "marker"]
+    phrases = np.repeat(hard + easy, 20)
+    rates = np.where(np.isin(phrases, hard), np.inf, 0.0)[:, None]
+    grading = Regression(panel.first_stage.model, Tries(phrases, np.zeros(len(phrases), bool), rates)).fit()
+    stage = Spotter(["shorter", "mortar"], verifier="off").panel.first_stage
+
+    def gap(grading):
+        grader = Grader(stage, grading, verified=False)
+        return grader.grade(0, 0.2).risk - grader.grade(1, 0.2).risk
+
+    assert gap(grading) > gap(grading._replace(difficulty=0 * grading.difficulty)) + 0.1
+
+
 def test_a_keyword_that_cannot_be_said_is_an_error(capsys):
     assert run(["check", "~"]) == 1
     assert "~" in capsys.readouterr().err
@@ -93,7 +126,7 @@ def test_a_keyword_that_cannot_be_said_is_an_error(capsys):
 
 @pytest.mark.parametrize("keyword", range(3))
 def test_a_larger_budget_never_worsens_a_grade_and_a_telephone_does(panel, keyword):
-    grader = Grader(panel.first_stage, panel.confidence.calibration, verified=False)
+    grader = Grader(panel.first_stage, Grading.of(panel.first_stage.model), verified=False)
     grades = [grader.grade(keyword, budget) for budget in np.logspace(-12, 12, 49)]
     assert sorted(grades, key=lambda grade: -grade.risk) == grades
     assert GRADES.index(grades[0].name) > GRADES.index(grades[-1].name)

@@ -128,6 +128,19 @@ def test_text_is_read_as_people_say_it_with_the_usual_reading_first(typed, readi
 
 
 @pytest.mark.parametrize(
+    ("typed", "readings"),
+    [
+        ("Hey, café!", []),
+        ("don't co-operate", []),
+        ("channel 4", ["channel four"]),
+        ("0/go", ["zero go", "oh go", "zero slash go"]),
+    ],
+)
+def test_only_text_that_is_read_out_is_given_in_words(typed, readings):
+    assert PRONOUNCER.language.readings_of(typed) == readings
+
+
+@pytest.mark.parametrize(
     ("typed", "phones"),
     [
         ("banjo's", "B AE1 N JH OW2 Z"),
@@ -194,13 +207,13 @@ def test_phones_without_stress_are_given_one():
 @pytest.mark.parametrize(
     ("phrase", "overrides", "cause"),
     [
-        ("call 妈妈", {}, "'妈'.*sounds_like"),
-        ("привет", {}, "cyrillic.*sounds_like"),
+        ("call 妈妈", {}, "'妈'.*--language zh.*sounds_like"),
+        ("привет", {}, "cyrillic.*reading; write.*sounds_like"),
         ("party 🎉", {}, "party popper.*sounds_like"),
         ("one ≠ two", {}, "not equal to"),
         ("§ 5", {}, "section sign"),
         ("?!", {}, "nothing to say"),
-        ("", {}, "nothing to say"),
+        ("", {}, "is empty"),
         ("go " * 70, {}, "longer than 200"),
         ("go", {"sounds_like": ("go", "…")}, "nothing to say"),
         ("go", {"phones": ("G OH1 G1 OW3",)}, "unknown phone 'OH1', 'G1', 'OW3'"),

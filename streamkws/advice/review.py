@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from streamkws.advice.distance import Sounds
-from streamkws.advice.grade import Grade, Grader
+from streamkws.advice.grade import Grade, Grader, Grading
 from streamkws.advice.sound_alikes import SoundAlikes
 from streamkws.judge import Panel
 from streamkws.keyword import Keyword
-from streamkws.model import VERIFIER_CONFIDENCE_FILE, Confidence, read_arrays
+from streamkws.model import VERIFIER_CONFIDENCE_FILE
 from streamkws.search.graph import Word
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.pronounce import Pronouncer, Pronunciation
@@ -24,9 +24,11 @@ Clash = Literal["same", "inside", "close"]
 @dataclass(frozen=True)
 class Review:
     keyword: Keyword
+    readings: list[str]  # in words, where numbers or symbols are read out
     pronunciations: tuple[Pronunciation, ...]
     fa_per_hour: float
     verified: bool
+    narrowband: bool
     grade: Grade | None  # None for a command
     sound_alikes: list[str]
     clashes: dict[str, Clash]  # by the other keyword
@@ -44,23 +46,25 @@ def review(settings: SpotterSettings, *, narrowband: bool = False) -> Iterator[R
     verified = settings.verifier != "off" and (model.folder / VERIFIER_CONFIDENCE_FILE).exists()
     mode: VerifierMode = "on" if settings.verifier == "on" and not verified else "off"
     panel = replace(settings, keywords=settled, verifier=mode).build().panel
-    deciding = read_arrays(model.folder / VERIFIER_CONFIDENCE_FILE, Confidence) if verified else None
-    grader = Grader(panel.first_stage, (deciding or panel.confidence).calibration, verified=verified)
+    grader = Grader(panel.first_stage, Grading.of(model), verified=verified)
 
     ways: list[list[Word]] = [[] for _ in said]
     for number, way in panel.first_stage.phrases:
         ways[number].append(tuple(state for (word,) in way for state in word))
-    alikes = SoundAlikes(model, pronouncer.language)
+    alikes = SoundAlikes(model)
     for number, (keyword, clashes) in enumerate(zip(settings.keywords, _clashes(panel, ways), strict=True)):
         budget = panel.budgets[number]
         text = next(iter(keyword.sounds_like), "" if keyword.phones else keyword.phrase)
+        readings = model.language.readings_of(text)
         yield Review(
             keyword,
+            readings,
             said[number],
             budget,
             verified,
+            narrowband,
             None if settings.commands else grader.grade(number, budget, narrowband),
-            alikes.of(text, ways[number][:COMPARED_WAYS]),
+            alikes.of(readings[0] if readings else text, ways[number][:COMPARED_WAYS]),
             clashes,
         )
 

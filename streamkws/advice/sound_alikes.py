@@ -15,9 +15,8 @@ from streamkws.advice.distance import Sounds
 from streamkws.model import Model
 from streamkws.search.graph import Word
 from streamkws.search.vocabulary import ROOT, Vocabulary
-from streamkws.text.language import Language
 from streamkws.text.lexicon import ENGLISH
-from streamkws.text.phones import Phones, unstressed
+from streamkws.text.phones import Phones
 
 MOST_SHOWN, MOST_PER_WORD = 6, 2
 RARITY_COST = 0.08  # in phones of distance, for each unit of log probability
@@ -26,17 +25,17 @@ _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 class SoundAlikes:
-    def __init__(self, model: Model, language: Language) -> None:
-        self._states, self._language = model.states, language
+    def __init__(self, model: Model) -> None:
+        self._states, self._language, lexicon = model.states, model.language, model.language.lexicon
         self._words, self._log_probabilities = zip(*_words_of(model.vocabulary), strict=True)
         self._sounds = Sounds(model, self._words)
         self._spellings: defaultdict[str, list[tuple[str, Phones]]] = defaultdict(list)
         self._listed = []
-        for spelling, ways in language.lexicon:
+        for spelling, ways in lexicon:
             self._listed.append(spelling)
             for way in ways:
                 self._spellings[" ".join(way).translate(_NO_DIGITS)].append((spelling, way))
-        usual = _USUAL_SPELLINGS.read_text(encoding="utf-8") if language.lexicon.rules == ENGLISH else ""
+        usual = _USUAL_SPELLINGS.read_text(encoding="utf-8") if lexicon.rules == ENGLISH else ""
         self._usual = {word: rank for rank, word in enumerate(re.sub("#.*", "", usual).split())}
         self._spelt = functools.cache(self._spell)
 
@@ -54,7 +53,7 @@ class SoundAlikes:
             (distance - RARITY_COST * self._log_probabilities[number], number)
             for way in ways
             for number, distance in self._sounds.near(way).items()
-            if homophones or self._words[number] not in ways
+            if homophones or distance > 0
         )
         seen = {own}
         for cost, number in costs:
@@ -66,9 +65,8 @@ class SoundAlikes:
                 yield cost, spellings[0]
 
     def _said(self, word: str) -> list[Word]:
-        known = set(self._states.phones)
         ways = self._language.lexicon.lookup(word)
-        return [self._states.of_word(way) for way in ways if known >= set(unstressed(way))]
+        return [self._states.of_word(way) for way in ways if not self._states.lacks(way)]
 
     def _spell(self, number: int) -> list[str]:
         """The vocabulary keeps only sounds. Failing a list, the usual spelling begins the most words."""

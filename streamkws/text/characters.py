@@ -49,7 +49,8 @@ def _fold_character(typed: str) -> str:
             folded += " "
         elif category not in _ACCENTS_AND_INVISIBLES or character in _NOT_SILENT:
             name = unicodedata.name(typed, f"U+{ord(typed):04X}").lower()
+            mandarin = "for Mandarin give --language zh, or else " if name.startswith("cjk") else ""
             raise InputError(
-                f'{typed!r} ({name}) has no English reading; write the words under "sounds_like"'
+                f'{typed!r} ({name}) has no English reading; {mandarin}write the words under "sounds_like"'
             )
     return folded

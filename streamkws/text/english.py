@@ -45,5 +45,15 @@ class English(Language):
             for readings in read(folded)
         )
 
+    def readings_of(self, text: str) -> list[str]:
+        """The usual reading, and each that departs from it in one piece."""
+        pieces = list(read(fold(text)))
+        usual = [readings[0] for readings in pieces]
+        others = (
+            [*usual[:at], other, *usual[at + 1 :]] for at, each in enumerate(pieces) for other in each[1:]
+        )
+        found = list(dict.fromkeys(" ".join(filter(None, words)) for words in (usual, *others)))
+        return [] if len(found) == 1 and self.words_of(found[0]) == self.words_of(text) else found
+
     def parse(self, typed: str) -> tuple[Phones, ...]:
         return phones.parse(typed)

@@ -69,6 +69,10 @@ class Language:
             [Pronunciation((way,), "dictionary") for way in ways] for ways in self.transcribe(words)
         )
 
+    def readings_of(self, text: str) -> list[str]:
+        """A keyword in words, the usual way first, if it has numbers or symbols that are read out."""
+        return []
+
     def parse(self, typed: str) -> tuple[Phones, ...]:
         """The words of a keyword's `phones`."""
         words = phones.split(typed, example=" ".join(next(iter(self.lexicon))[1][0]))

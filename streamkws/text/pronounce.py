@@ -46,6 +46,8 @@ class Pronouncer:
             yield from self._say(keyword.phrase, guesses)
 
     def _say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
+        if not text.strip():
+            raise InputError("the text is empty; give a word or a phrase")
         spoken = [pronunciation for pronunciation in self.language.say(text, guesses) if pronunciation.words]
         if not spoken:
             raise InputError(f'there is nothing to say in {text!r}; write the words under "sounds_like"')
