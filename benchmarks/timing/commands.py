@@ -15,7 +15,6 @@ from streamkws.verifier import fetch
 from timing.cost import measured
 
 SHERPA = "sherpa-onnx, one file"
-LONGEST_CODED_S = 3600  # encoding takes far longer than searching
 FEW_STEPS = (
     "--teacher-steps=60",
     "--embedded-steps=150",
@@ -60,11 +59,7 @@ def fetch_verifier(inputs):
 
 
 def coded(name, rate, subtype=None):
-    def case(inputs):
-        seconds = min(inputs.size.audio_s, LONGEST_CODED_S)
-        return spot(inputs, name=name, rate=rate, subtype=subtype, seconds=seconds)
-
-    return case
+    return lambda inputs: spot(inputs, name=name, rate=rate, subtype=subtype, seconds=inputs.size.slow_s)
 
 
 def piped(inputs):

@@ -22,7 +22,6 @@ from timing import commands
 from timing.cost import Failed, cost_so_far
 
 RTP_CALL_S = 4  # RTP cannot be made to wait, so a call that is sent at once must fit the daemon's buffer
-LONGEST_RTP_S = 3600
 
 
 @contextlib.contextmanager
@@ -79,7 +78,7 @@ def audiosocket(inputs, daemon, address):
 
 
 def rtp(inputs, daemon, address):
-    payloads = packets(inputs, "ULAW", min(inputs.size.audio_s, LONGEST_RTP_S))
+    payloads = packets(inputs, "ULAW", inputs.size.slow_s)
     for ssrc, call in enumerate(zip(*[payloads] * (50 * RTP_CALL_S), strict=False), 1):
         with socket.socket(type=socket.SOCK_DGRAM) as sender:
             for packet in wire.rtp_call(call, ssrc=ssrc):

@@ -21,15 +21,16 @@ VOICES = ("slt", "rms", "awb")
 
 class Size(NamedTuple):
     audio_s: int
+    slow_s: int  # for audio that takes far longer to encode or to send than to search
     live_s: int  # for sources that cannot be hurried
     keywords: int  # in the long list
     sentences: int  # in the corpus, each a file
 
 
 SIZES = {
-    "small": Size(60, 6, 50, 60),
-    "large": Size(3600, 30, 500, 600),
-    "tenfold": Size(36_000, 300, 5000, 6000),
+    "small": Size(60, 60, 6, 50, 60),
+    "large": Size(3600, 360, 30, 500, 600),
+    "tenfold": Size(36_000, 3600, 300, 5000, 6000),
 }
 
 
