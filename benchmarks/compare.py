@@ -15,6 +15,7 @@ SETS = ("wake", "wake-phone", "read", "read-phone", "read-far", "libri20", "mand
 COMMAND_SETS = ("commands", "commands200", "digits")
 TIMED_BESIDE_RIVALS = ("wake", "read")
 BUDGETS = (0.2, 2)
+AS_IF_LIVE = ("--candidates", "--block-ms", "80")
 RIVALS = Path(__file__).parent / "rivals"
 
 # (set, verifier, figure): the most that it may be, or the least.
@@ -28,10 +29,12 @@ TARGETS = {
     ("read-phone", "off", "fom"): 85,
     ("wake", "on", "missed_at_0.2"): 5,
     ("wake", "on", "cpu_ratio"): 0.5,
+    ("wake", "on", "files_cpu_ratio"): 0.25,
     ("wake-phone", "on", "missed_at_0.2"): 10,
     ("read", "on", "missed_at_1"): 3,
     ("read", "on", "missed_at_0.2"): 8,
     ("read", "on", "cpu_ratio"): 0.75,
+    ("read", "on", "files_cpu_ratio"): 0.25,
     ("read-phone", "on", "missed_at_1"): 5,
     ("read-far", "on", "missed_at_1"): 10,
     ("libri20", "on", "missed_at_1"): 3,
@@ -81,7 +84,7 @@ def main():
     args = parser.parse_args()
     if bool(args.rivals) != bool(args.sherpa_model):
         parser.error("--rivals and --sherpa-model go together")
-    spot = [sys.executable, "-m", "streamkws", "spot", "--json", "--candidates", "--block-ms", "80"]
+    spot = [sys.executable, "-m", "streamkws", "spot", "--json"]
     spot += ["--model", args.model] if args.model else []
     spot += ["--adapt"] if args.adapt else []
     run_timed([*spot, "-k", "warm the caches", "--demo", "--verifier", args.verifier[-1]])
@@ -101,10 +104,15 @@ def main():
             mode = ["--commands"] if name in COMMAND_SETS else []
             mode += ["--language", "zh"] if name.startswith("mandarin") else []
             variant = f"{verifier}-adapt" if args.adapt else verifier
-            figures, lines = measure(test, folder, [*spot, *mode, "--verifier", verifier])
+            figures, lines = measure(test, folder, [*spot, *mode, *AS_IF_LIVE, "--verifier", verifier])
             if rivals:
-                ratio = figures["cpu_percent_of_core"] / rivals["sherpa-onnx"]["cpu_percent_of_core"]
-                figures["cpu_ratio"] = round(ratio, 3)
+                as_files, _ = measure(test, folder, [*spot, "--jobs", "1", "--verifier", verifier])
+                figures["files_cpu_percent_of_core"] = as_files["cpu_percent_of_core"]
+                for way in ("", "files_"):
+                    ratio = (
+                        figures[f"{way}cpu_percent_of_core"] / rivals["sherpa-onnx"]["cpu_percent_of_core"]
+                    )
+                    figures[f"{way}cpu_ratio"] = round(ratio, 3)
             figures |= {f"budget_{budget}": at_budget(test, lines, budget) for budget in BUDGETS}
             figures |= {
                 f"later_{key}": value for key, value in test.score(lines, SKIP).items() if key in LATER
