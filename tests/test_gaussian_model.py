@@ -16,6 +16,7 @@ import test_pipeline
 from rigs.speech import hear, say
 
 from streamkws import InputError, Spotter
+from streamkws.advice.grade import Grading
 from streamkws.model import Model, shipped_folder
 from streamkws.spotter import feed_together
 from streamkws.text.lexicon import Lexicon
@@ -63,6 +64,10 @@ def test_it_has_the_papers_shape(model):
     loaded = Model.load(model)
     assert loaded.acoustics.means.shape[1:] == (16, 39)
     assert (loaded.states.per_phone, loaded.frames(1.0)) == (3, 100)
+
+
+def test_it_has_grades_of_its_own(model):
+    assert Grading.of(Model.load(model)).difficulty.any()
 
 
 def test_it_spots_a_phrase_at_its_true_time_whatever_the_blocks(spotter, sentence):

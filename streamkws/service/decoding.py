@@ -10,8 +10,7 @@ from streamkws.service.line import LiveLine
 from streamkws.sources import endings
 
 TICK_S = 0.08  # a longer one makes larger batches, which cost less, and later events
-LONE_TICK_S = 0.04  # one stream gains nothing from a batch
-IDLE_TICK_S = 0.25
+IDLE_TICK_S = 0.25  # also with one stream, which has no others to wait for, and wakes the thread itself
 ENDING_COST_S = 0.5  # settling a stream takes about as long as decoding this much audio
 
 
@@ -32,7 +31,7 @@ class Decoder:
         return len(self._lines)
 
     def take(self, line: LiveLine) -> None:
-        line.hurry = self._hurry
+        line.hurry, line.is_alone = self._hurry, lambda: self.n_lines == 1
         with self._lock:
             self._lines[line] = None
         self._wake.set()
@@ -45,7 +44,7 @@ class Decoder:
     def run(self) -> None:
         ticked_s = 0.0
         while self._deadline_s == math.inf:
-            tick_s = {0: IDLE_TICK_S, 1: LONE_TICK_S}.get(self.n_lines, TICK_S)
+            tick_s = TICK_S if self.n_lines > 1 else IDLE_TICK_S
             self._wake.wait(ticked_s + tick_s - time.monotonic())
             self._wake.clear()
             with self._lock:

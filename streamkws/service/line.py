@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 BACKLOG_S = 5.0  # a keyword reported later than this is of little use, so older audio gives way
 HURRY_S = 0.3  # a backlog like this is decoded without waiting for the tick
+LONE_HURRY_S = 0.06  # for a thread's only stream. Each turn begins with cold caches, so less costs more
 LONGEST_BLOCK_S = 1.0  # in one turn, so that a stream that is fed fast cannot hold up the others
 LEVEL_WINDOW_S = 1.0
 MAX_DIGITS, DIGITS_WINDOW_S = 100, 5.0
@@ -48,8 +49,9 @@ class LiveLine:
         self.stream = hearing.spotter.stream(sample_rate, adapt=self._profile_for(hearing))
         self.profile = self.stream.profile  # the one under which its unreported detections were heard
         self._ring = RingBuffer(round(BACKLOG_S * sample_rate))
-        self._hurry_at = round(HURRY_S * sample_rate)
-        self.hurry: Callable[[LiveLine], None] = lambda _line: None  # set by the thread that takes it
+        # The thread that takes it sets these two.
+        self.hurry: Callable[[LiveLine], None] = lambda _line: None
+        self.is_alone: Callable[[], bool] = lambda: False
         self.ending: str | None = None
         self._closing = threading.Lock()
         self.tap: deque[Floats] | None = None  # gets what is decoded, while someone checks the audio
@@ -69,12 +71,14 @@ class LiveLine:
             return
         self._written += len(samples)
         self._ring.write(samples)
-        if self._ring.unread >= self._hurry_at:
+        if self.is_behind():
             self.hurry(self)
 
     def pause(self, samples: int = 0) -> None:
         self._written += samples
         self._ring.skip(samples)
+        if self.is_alone():
+            self.hurry(self)
 
     def dtmf(self, digit: str) -> None:
         now_s = time.monotonic()
@@ -135,7 +139,7 @@ class LiveLine:
         return self._ring.is_empty()
 
     def is_behind(self) -> bool:
-        return self._ring.unread >= self._hurry_at
+        return self._ring.unread >= round((LONE_HURRY_S if self.is_alone() else HURRY_S) * self.sample_rate)
 
     def report(self, detections: list[Detection]) -> None:
         intake, profile = self._intake, weakref.ref(self.profile) if self.profile else None
