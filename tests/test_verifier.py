@@ -1,6 +1,7 @@
 import http.server
 import os
 import subprocess
+import sys
 import threading
 import time
 from dataclasses import asdict
@@ -128,3 +129,26 @@ def test_a_damaged_cache_says_how_to_mend_it(cache):
     weights.cached_path(shipped_folder("en")).write_bytes(b"not a graph")
     with pytest.raises(InputError, match="fetch-verifier"):
         Spotter(["hello"], verifier="on")
+
+
+def test_a_worker_that_is_still_verifying_does_not_spoil_the_exit(whisper):
+    program = """
+import sys, threading
+import numpy as np
+from streamkws import Spotter, cli
+
+def keep_verifying(encoder, has_begun):
+    while True:
+        encoder.encode(np.zeros((4, 80), np.float32))
+        has_begun.set()
+
+def run(argv):
+    encoder, has_begun = Spotter(["hello"], verifier="on").panel.second_stage[0].encoder, threading.Event()
+    threading.Thread(target=keep_verifying, args=(encoder, has_begun), daemon=True).start()
+    has_begun.wait()
+    return 0
+
+cli.run = run
+sys.exit(cli.main())
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -1,6 +1,6 @@
 """The `streamkws` command. Each subcommand is a module with a `run`, imported only when it is chosen."""
 
-import gc
+import atexit
 import importlib
 import io
 import logging
@@ -27,13 +27,16 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python's teardown is left out, after the exit handlers that come later. It is slow over numba's objects,
+    # and it aborts the process if a worker is still inside ONNX Runtime.
+    status = None
+    atexit.register(lambda: status is None or os._exit(status))
     try:
-        return run(sys.argv[1:])
+        ended = run(sys.argv[1:])
+        print(end="", flush=True)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
-        return _CLOSED_PIPE_STATUS
-    finally:
-        gc.freeze()  # spares the exit several collections over all of numba's objects
+        ended = _CLOSED_PIPE_STATUS
+    return (status := ended)
 
 
 def run(argv: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""The figures of an evaluation, as JSON. docs/guides/tuning.md defines them."""
+"""The figures of an evaluation, as JSON. docs/reference/formats.md defines them."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""A profile as bytes: a zip of JSON and arrays, with checksums. See docs/guides/profiles.md."""
+"""A profile as bytes: a zip of JSON and arrays, with checksums. See docs/reference/formats.md."""
 
 import io
 import json
