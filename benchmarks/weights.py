@@ -9,7 +9,6 @@ have other keyword lists and other noise, are scored. Needs the train extra and 
 import argparse
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 
 from streamkws.training.confidence_steps import fit_confidence, gather
@@ -37,6 +36,8 @@ def main():
         parser.add_argument(f"--{size}", type=int, default=getattr(Effort, size), help="as in the training")
     args = parser.parse_args()
     work = Work(args.work, args.model, Effort(runs=args.runs, keywords=args.keywords))
+    import matplotlib.pyplot as plt
+
     figure, panels = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
     print(
         "stage",
