@@ -19,6 +19,7 @@ from timing.inputs import SIZES, Inputs
 
 LONGEST_S = {"--help": 0.2, "spot, short": 1.5, "spot, first start": 20, "spot, first start, verifier": 20}
 LEAST_TIMES_SHERPA = 4
+RIVAL_SIZE = "large"  # at the small one both programs are mostly starting, and its adapter loads whole files
 MOST_GROWTH = 15  # of CPU time, for ten times the input
 MOST_MORE_MB = 20  # for ten times the audio
 FLAT = ("spot, one file", "spot, pipe", "api, feed", "serve, ")
@@ -33,8 +34,7 @@ def shortfalls(costs):
                 yield f"{name} takes {cost.cpu_s / usual.cpu_s:.0f} times as long for ten times the input"
             if name.startswith(FLAT) and cost.peak_mb > usual.peak_mb + MOST_MORE_MB:
                 yield f"{name} takes {cost.peak_mb - usual.peak_mb:.0f} MB more for ten times the audio"
-        # At the small size both programs are mostly starting.
-        rival = costs.get((commands.SHERPA, size)) if size != "small" else None
+        rival = costs.get((commands.SHERPA, size))
         if rival and name == "spot, one file, verifier" and rival.cpu_s < LEAST_TIMES_SHERPA * cost.cpu_s:
             yield f"spot is {rival.cpu_s / cost.cpu_s:.1f} times as fast as sherpa-onnx at the {size} size"
 
@@ -62,7 +62,9 @@ def main():
             inputs = Inputs(Path(folder), SIZES[size], args.seed)
             commands.warm_up(inputs)
             for name, case in (commands.STARTS | cases if size == args.sizes[0] else cases).items():
-                if not any(word in name for word in args.only):
+                if not any(word in name for word in args.only) or (
+                    name == commands.SHERPA and size != RIVAL_SIZE
+                ):
                     continue
                 try:
                     cost = costs[name, size] = case(inputs)
