@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.stream import AcousticStream, in_pieces
+from streamkws.acoustic.stream import AcousticStream
 from streamkws.arrays import Doubles, Floats, Longs
 from streamkws.commands.endpoints import Endpointer, excerpt_of, kept_frames
 from streamkws.commands.recogniser import Recogniser, Recognition
 from streamkws.confidence.calibration import is_narrowband
-from streamkws.first_stage import Excerpt, FirstStage, hear
+from streamkws.first_stage import Excerpt, FirstStage
 from streamkws.model import Model
 from streamkws.training.alone import between_pauses, draw_phrases
 from streamkws.training.channel import Channel
 from streamkws.training.held_out import HeldOut, as_heard
-from streamkws.training.runs import RUN_NUMBERS, first_stage_of
+from streamkws.training.runs import RUN_NUMBERS, first_stage_of, scores_in
 from streamkws.training.trials import Trials, linear_terms
 from streamkws.verifier.stage import SecondHearing, Verifier
 
@@ -34,8 +34,8 @@ class Recognised(NamedTuple):
 def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Excerpt]:
     acoustic, endpointer = AcousticStream(stage.model.acoustics), Endpointer(stage.model)
     acoustic.keep(kept_frames(stage))
-    for piece in in_pieces(samples):
-        for span in endpointer.advance(*hear(stage, [acoustic], [piece])):
+    for scores in scores_in(stage, acoustic, [samples]):
+        for span in endpointer.advance(scores):
             yield excerpt_of(stage, acoustic, span)
 
 

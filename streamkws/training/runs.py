@@ -50,7 +50,7 @@ def first_stage_of(model: Model, phrases: Sequence[str]) -> FirstStage:
     return FirstStage(model, [pronouncer.pronounce(Keyword(phrase)) for phrase in phrases])
 
 
-def _scores(stage: FirstStage, acoustic: AcousticStream, chunks: Iterable[Floats]) -> Iterator[Floats]:
+def scores_in(stage: FirstStage, acoustic: AcousticStream, chunks: Iterable[Floats]) -> Iterator[Floats]:
     for samples in chunks:
         for piece in in_pieces(samples):
             yield from hear(stage, [acoustic], [piece])
@@ -58,7 +58,7 @@ def _scores(stage: FirstStage, acoustic: AcousticStream, chunks: Iterable[Floats
 
 def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[Candidate]:
     scanner = Scanner(stage, AcousticStream(stage.model.acoustics))
-    for scores in _scores(stage, scanner.acoustic, chunks):
+    for scores in scores_in(stage, scanner.acoustic, chunks):
         while len(scores):
             candidates, scores = scanner.search(scores)
             yield from candidates
@@ -118,7 +118,7 @@ class Run:
 
         acoustic, hearing, terms = AcousticStream(self._stage.model.acoustics), SecondHearing(), []
         acoustic.keep(self._stage.kept_frames)
-        replay = _scores(self._stage, acoustic, self._speech.samples())
+        replay = scores_in(self._stage, acoustic, self._speech.samples())
         for row in rows:
             start, stop, now = found.places[row].tolist()
             while acoustic.embeddings.stop < now:
