@@ -1,5 +1,6 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and that are private where they tell of the user."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,3 +15,51 @@ def replacing(path: Path) -> Iterator[Path]:
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def make_private_folder(path: Path) -> None:
+    """Makes it, and its missing parents, for this user alone. A folder that exists is left as it is."""
+    if not path.parent.exists():
+        make_private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
+
+
+def create_private(path: Path, data: bytes, *, durably: bool = False) -> None:
+    """Writes a new file that only this user can read. A failure leaves no part of it."""
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+    try:
+        with file:
+            file.write(data)
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError:
+        path.unlink()
+        raise
+
+
+def save_private(path: Path, data: bytes) -> None:
+    """Replaces a file with one that only this user can read. A power cut leaves the old one or the new."""
+    unfinished = unfinished_path(path)
+    unfinished.unlink(missing_ok=True)  # left by a kill
+    create_private(unfinished, data, durably=True)
+    try:
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def unfinished_path(path: Path) -> Path:
+    """Where `save_private` writes first. The folder may be the user's, so it is a name that no user picks."""
+    return path.with_suffix(".streamkws-part")
+
+
+def sync_folder(path: Path) -> None:
+    """A new name is durable only once its folder is. Windows cannot open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

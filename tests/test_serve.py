@@ -1,13 +1,10 @@
 """A real daemon's life: starting, limits, clips, metrics, logs and stopping."""
 
-import errno
 import os
 import signal
 import socket
 import stat
 import subprocess
-import urllib.error
-import urllib.request
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,21 +14,12 @@ import pytest
 import soundfile
 from prometheus_client.parser import text_string_to_metric_families
 from rigs import demo
-from rigs.daemon import Served, audiosocket, matching
-from rigs.processes import PATIENCE_S, STREAMKWS, eventually, free_port
+from rigs.daemon import Served, audiosocket, get, matching
+from rigs.processes import PATIENCE_S, STREAMKWS, disk_full_after, eventually, free_port
 
 from streamkws.service.clips import Clip, ClipStore
 
 RATE = demo.SAMPLE_RATE
-
-
-def get(port, path):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=PATIENCE_S) as answer:
-            return answer.status, answer.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, ""
 
 
 def test_a_call_is_told_from_start_to_end_and_leaves_no_audio_behind(serve, start, demo_samples):
@@ -117,15 +105,12 @@ def test_the_oldest_clips_give_way_to_the_cap_also_after_a_restart(tmp_path):
     assert ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=5000) is None
 
 
-def test_a_full_disk_is_named_once_and_leaves_no_broken_clip(tmp_path, monkeypatch, caplog):
-    def write_part(path, data):
-        path.touch()
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(Path, "write_bytes", write_part)
+def test_a_full_disk_is_named_once_and_leaves_no_broken_clip(tmp_path, caplog):
     clip, store = Clip(np.zeros(4000, np.int16), 8000, 0), ClipStore(tmp_path)
-    assert [store.save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(2)] == [None, None]
-    assert caplog.messages == [f"cannot save clips in {tmp_path}: No space left on device"]
+    with disk_full_after(100):
+        saved = [store.save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(2)]
+    assert saved == [None, None]
+    assert caplog.messages == [f"cannot save clips in {tmp_path}: File too large"]
     assert not list(tmp_path.iterdir())
 
 

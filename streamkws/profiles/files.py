@@ -10,6 +10,7 @@ from pathlib import Path
 import filelock
 
 from streamkws.errors import InputError
+from streamkws.files import make_private_folder, save_private, sync_folder, unfinished_path
 from streamkws.model import Model
 from streamkws.profiles.archive import Contents, decode, encode
 from streamkws.settings.state import default_state_dir, parse_profile_name
@@ -36,8 +37,7 @@ class ProfileFiles:
     def lock(self) -> None:
         """The system frees the lock of a process that is killed."""
         with self._explained("open"):
-            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.mkdir(mode=0o700, exist_ok=True)
+            make_private_folder(self.folder)
             lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
             try:
                 lock.acquire(blocking=False)
@@ -47,7 +47,7 @@ class ProfileFiles:
                     "stop that, or name another profile"
                 ) from error
             self._lock = lock
-            self.path.with_suffix(".part").unlink(missing_ok=True)  # left by a kill
+            unfinished_path(self.path).unlink(missing_ok=True)  # left by a kill
 
     def unlock(self) -> None:
         if self._lock:
@@ -87,7 +87,7 @@ class ProfileFiles:
     def set_aside(self, path: Path) -> Path:
         with self._explained("set aside"):
             moved = path.rename(self._new_path("set-aside"))
-            self._sync_folder()
+            sync_folder(self.folder)
         return moved
 
     def all_set_aside(self) -> list[Path]:
@@ -97,26 +97,8 @@ class ProfileFiles:
         return self.path.with_suffix(f".{kind}.{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.npz")
 
     def _write(self, path: Path, contents: Contents) -> None:
-        data, unfinished = encode(contents), path.with_suffix(".part")
         with self._explained("save"):
-            try:
-                with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                unfinished.replace(path)
-            finally:
-                unfinished.unlink(missing_ok=True)
-            self._sync_folder()
-
-    def _sync_folder(self) -> None:
-        """A new name is durable only once its folder is. Windows cannot open a folder."""
-        if os.name == "posix":
-            descriptor = os.open(self.folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            save_private(path, encode(contents))
 
     @contextlib.contextmanager
     def _explained(self, action: str) -> Iterator[None]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import zmq
 
 from streamkws.errors import InputError
+from streamkws.files import make_private_folder
 from streamkws.service.endpoint import ipc_path
 
 MAX_MESSAGE_BYTES = 1 << 16
@@ -57,7 +58,7 @@ class Claims(contextlib.ExitStack):
         self.callback(path.unlink, missing_ok=True)
 
     def _lock(self, path: Path) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(path.parent)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         self.callback(os.close, descriptor)
         try:

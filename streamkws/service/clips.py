@@ -3,8 +3,11 @@
 import contextlib
 import io
 import logging
+import re
+import stat
 import uuid
 from collections import deque
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +17,15 @@ import soundfile
 
 from streamkws.arrays import Floats
 from streamkws.detection import Detection
+from streamkws.files import create_private, make_private_folder
 
 log = logging.getLogger(__name__)
 
 KEPT_S = 8.0
 BEFORE_S, AFTER_S = 0.5, 0.3
 DISK_BLOCK_BYTES = 4096
+
+_OWN_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}-[0-9a-f]{8}\.wav")
 
 
 class Clip(NamedTuple):
@@ -54,11 +60,14 @@ class RecentAudio:
 
 
 class ClipStore:
-    """A folder of WAV files, from which the oldest go to keep it under its cap."""
+    """A folder of WAV files, from which the oldest go to keep it under its cap.
+
+    The folder may hold the user's own files too. Those are neither counted nor touched.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._files = deque((path, _on_disk(path.stat().st_size)) for path in sorted(folder.glob("*.wav")))
+        self._files = deque(_earlier_clips(folder))
         self._bytes = sum(size for _, size in self._files)
         self._is_failing = False
 
@@ -74,19 +83,27 @@ class ClipStore:
             while self._bytes + size > cap_bytes:
                 self._files[0][0].unlink(missing_ok=True)
                 self._bytes -= self._files.popleft()[1]
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            path.write_bytes(data)
+            make_private_folder(self._folder)
+            create_private(path, data)
         except OSError as error:
             if not self._is_failing:
                 log.warning("cannot save clips in %s: %s", self._folder, error.strerror)
             self._is_failing = True
-            with contextlib.suppress(OSError):
-                path.unlink()
             return None
         self._is_failing = False
         self._files.append((path, size))
         self._bytes += size
         return path
+
+
+def _earlier_clips(folder: Path) -> Iterator[tuple[Path, int]]:
+    """The clips of earlier runs and their sizes, oldest first. Any that others can read are made private."""
+    for path in sorted(folder.glob("*.wav")):
+        with contextlib.suppress(OSError):  # it has gone, or is another user's
+            if _OWN_NAME.fullmatch(path.name) and stat.S_ISREG((found := path.lstat()).st_mode):
+                if found.st_mode & 0o077:
+                    path.chmod(0o600)
+                yield path, _on_disk(found.st_size)
 
 
 def _on_disk(n_bytes: int) -> int:

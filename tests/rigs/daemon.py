@@ -3,12 +3,14 @@
 import json
 import socket
 import time
+import urllib.error
+import urllib.request
 import uuid
 
 import numpy as np
 
 from rigs import demo, wire
-from rigs.processes import PATIENCE_S, Command, free_endpoint, free_port
+from rigs.processes import PATIENCE_S, STREAMKWS, Command, free_endpoint, free_port
 from streamkws.client import Controller, Subscriber
 
 
@@ -23,10 +25,25 @@ def configuration(sources, events=(), **settings):
     return {**defaults, "sources": list(sources), "events": events, **settings}
 
 
+def after_shell(command):
+    """The `program` that runs streamkws after a shell's command, such as one that sets a limit."""
+    return "sh", "-c", f'{command}; exec "$@"', "sh", *STREAMKWS
+
+
+def get(port, path):
+    """The status and the text of the metrics' answer."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=PATIENCE_S) as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, ""
+
+
 class Served(Command):
     """`settings` are the top-level keys of its configuration."""
 
-    def __init__(self, folder, sources, env=None, **settings):
+    def __init__(self, folder, sources, env=None, program=STREAMKWS, **settings):
         folder.mkdir(exist_ok=True)
         self.path, self.state = folder / "c.yaml", folder / "state"
         self.config = configuration(sources, **settings)
@@ -34,7 +51,7 @@ class Served(Command):
         self.endpoint = self.config["events"]["publish"]
         self.events, self.seen = Subscriber(self.endpoint), []
         self.ask = Controller(f"ipc://{self.state}/control", timeout_s=PATIENCE_S).ask
-        super().__init__("serve", "--config", self.path, env=env)
+        super().__init__("serve", "--config", self.path, env=env, program=program)
 
     def rewrite(self, **changes):
         self.config |= changes
@@ -81,6 +98,11 @@ class Call:
         data = np.round(samples * 32768).astype("<i2").tobytes()
         for at in range(0, len(data), 6400):
             self._send(0x12, data[at : at + 6400])
+        return self
+
+    def press(self, digits):
+        for digit in digits:
+            self._send(0x03, digit.encode())
         return self
 
     def hang_up(self):

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import queue
+import resource
 import shutil
 import signal
 import socket
@@ -40,6 +41,17 @@ def eventually(condition):
         assert time.monotonic() < deadline_s, "it never happened"
         time.sleep(0.02)
     return value
+
+
+@contextlib.contextmanager
+def disk_full_after(n_bytes):
+    """No file that this process writes can grow beyond this size."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
 
 
 class Lines:
