@@ -110,6 +110,8 @@ def test_a_model_is_found_beside_the_configuration(tmp_path):
         ("events: {secret_key: k}", '"secret_key" needs "allowed_keys"'),
         ("events: {secret_key: k, allowed_keys: k}", "k: No such file"),
         ("events: {secret_key: c.yaml, allowed_keys: k}", "c.yaml is not a key file"),
+        ("  - {name: a, type: microphone, dtmf: true}", 'unknown key "dtmf"'),
+        ("  - {name: a, type: rtp, dtmf: maybe}", '"dtmf" must be one of true, false'),
         ("metrics: everywhere", '"metrics" must be a port'),
         ("clips: {}", '"clips" needs "max_mb"'),
         ("max_streams: 0", '"max_streams" must be a whole number from 1'),

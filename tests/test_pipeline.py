@@ -58,7 +58,7 @@ class Rig:
         self.loop, self.seen = Loop(), []
         self.pipeline = Pipeline(n_threads, self.loop, lambda event: self.seen.append(event.fields()))
         self.pipeline.pool.limits = Limits(max_load=100)
-        self._config = SourceConfig(source or Idle(), SETTINGS, "audiosocket")
+        self._config = SourceConfig(source or Idle(), SETTINGS, "audiosocket", dtmf=True)
         self.use(spotter)
         self.intake = self.pipeline.sources["pbx"].intake
 

@@ -25,6 +25,7 @@ _TOP = (
 )
 _EVENTS = ("publish", "replay", "control", "secret_key", "allowed_keys", "heartbeat_s", "history")
 _TYPES_WITHOUT_CALLS = ("microphone", "pipe", "file")
+_TYPES_WITH_KEYPADS = ("audiosocket", "rtp", "twilio")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class SourceConfig:
     origin: str = field(default="", compare=False)
     adapt: bool = False
     profile: str | None = None
+    dtmf: bool = False
 
     @property
     def name(self) -> str:
@@ -116,7 +118,9 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
         raise entries[MAX_SOURCES].error(f"there can be at most {MAX_SOURCES} sources")
     sources: dict[str, SourceConfig] = {}
     for entry in entries:
-        source, fields = parse_source(entry, (*_OF_A_SOURCE, "profile"))
+        kind = type_of(entry)
+        of_keypads = ("dtmf",) if kind in _TYPES_WITH_KEYPADS else ()
+        source, fields = parse_source(entry, (*_OF_A_SOURCE, "profile", *of_keypads))
         settings = _override(shared, {key: fields[key] for key in _SPOTTING if key in fields})
         if settings.commands:
             settings = replace(settings, candidates=True)  # its rejections are always published
@@ -134,11 +138,16 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
                 )
             if source.takes and source.takes == other.source.takes:
                 raise entry.error(f'source "{other.name}" already has {source.takes}; give each its own')
-        max_streams = keys.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS)
-        kind = type_of(entry)
-        adapt = _adapts(top, fields, kind)
         sources[source.name] = SourceConfig(
-            source, settings, kind, max_streams, "clips" in top, entry.origin, adapt, profile
+            source,
+            settings,
+            kind,
+            max_streams=keys.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS),
+            clips="clips" in top,
+            origin=entry.origin,
+            adapt=_adapts(top, fields, kind),
+            profile=profile,
+            dtmf=keys.flag(fields, "dtmf"),
         )
     return tuple(sources.values())
 

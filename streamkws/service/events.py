@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 HEARTBEAT = "heartbeat"
+DTMF = "dtmf"
+WITHHELD = "withheld"  # stands for a key press in a replay
 
 _UNSAFE_IN_TOPIC = re.compile(r"[%/\x00-\x1f\x7f-\x9f]")
 

@@ -44,7 +44,7 @@ class SourceIntake:
     ) -> None:
         self.name, self.hearing, self.emit, self.new_profile = name, hearing, emit, new_profile
         self.max_streams = MAX_STREAMS
-        self.keeps_clips = False
+        self.keeps_clips = self.publishes_dtmf = False
         self.muted_until_s = 0.0
         self.state = "starting"
         self.cause: str | None = None  # why it is lost

@@ -14,7 +14,7 @@ from streamkws.arrays import Floats
 from streamkws.audio.ring import RingBuffer
 from streamkws.detection import Detection
 from streamkws.service.clips import RecentAudio
-from streamkws.service.events import Event
+from streamkws.service.events import DTMF, Event
 
 if TYPE_CHECKING:
     from streamkws.service.intake import Hearing, SourceIntake
@@ -81,6 +81,8 @@ class LiveLine:
             self.hurry(self)
 
     def dtmf(self, digit: str) -> None:
+        if not self._intake.publishes_dtmf:
+            return
         now_s = time.monotonic()
         while self._digits_s and self._digits_s[0] < now_s - DIGITS_WINDOW_S:
             self._digits_s.popleft()
@@ -88,7 +90,7 @@ class LiveLine:
             self._intake.rejected("too many DTMF digits")
         elif now_s >= self._intake.muted_until_s and self.ending is None:
             self._digits_s.append(now_s)
-            self._emit("dtmf", digit=digit, at=self._seconds(self._written))
+            self._emit(DTMF, digit=digit, at=self._seconds(self._written))
 
     def backlog(self) -> int:
         return self._ring.unread + self._in_hand

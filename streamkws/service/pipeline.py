@@ -127,6 +127,7 @@ class Pipeline:
             running = Running(config, intake, Troubles(intake))
         running.config, intake = config, running.intake
         intake.hearing, intake.max_streams, intake.keeps_clips = hearing, config.max_streams, config.clips
+        intake.publishes_dtmf = config.dtmf
         return running
 
     def _new_profile(self) -> "Profile":

@@ -8,7 +8,7 @@ import zmq
 
 from streamkws.errors import InputError
 from streamkws.service.claims import Claims
-from streamkws.service.events import HEARTBEAT, SCHEMA_VERSION, Event, topic, topic_of
+from streamkws.service.events import DTMF, HEARTBEAT, SCHEMA_VERSION, WITHHELD, Event, topic, topic_of
 from streamkws.service.history import History
 
 QUEUED_EVENTS = 10_000  # for each subscriber; beyond it that subscriber misses events
@@ -29,7 +29,8 @@ class Publisher:
         envelope = {"schema": SCHEMA_VERSION, "run": self.run, "seq": self.history.last_seq + 1}
         fields = {**envelope, **event.fields(), "replay": self.replay_endpoint}
         body = json.dumps(fields).encode()
-        self.history.add(body)
+        # A key press may be part of a card number. Its place is kept, so that a replay has no hole.
+        self.history.add(json.dumps({**envelope, "type": WITHHELD}).encode() if event.type == DTMF else body)
         self.socket.send_multipart([topic_of(fields), body])
 
     def take_subscription(self) -> bool:
