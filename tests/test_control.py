@@ -60,12 +60,13 @@ def test_muted_audio_is_ignored_but_counted_and_a_mute_ends_by_itself(serve, ctl
     call = daemon.call().say(demo_samples[: 4 * RATE])
     eventually(lambda: daemon.ask("status")["sources"]["pbx"]["audio"]["muted"] == 4)
     assert "muted for 3" in ctl(daemon, "status")
-    ctl(daemon, "mute", "0.1")
+    assert ctl(daemon, "mute", "0") == "pbx: not muted\n"
+    assert ctl(daemon, "mute", "0.1") == "pbx: muted for 0.1 s\n"
     eventually(lambda: not daemon.ask("status")["sources"]["pbx"]["muted"])
     call.say(demo_samples[4 * RATE :]).hang_up()
     daemon.until("stream_end", muted=4)
     demo.assert_heard(daemon.heard(), ["turn on the lights"])
-    assert [each["seconds"] for each in matching(daemon.seen, "mute")] == [3600, 0.1]
+    assert [each["seconds"] for each in matching(daemon.seen, "mute")] == [3600, 0, 0.1]
 
 
 def test_the_check_measures_a_live_source(serve, ctl):

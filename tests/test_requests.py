@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given
@@ -12,7 +13,7 @@ from streamkws.errors import InputError
 from streamkws.service.commands import Commands
 from streamkws.service.requests import MAX_TEXT, parse_request
 
-COMMANDS = Commands(None, None, lambda: {}).table
+COMMANDS = Commands(None, None, SimpleNamespace(worker=None), lambda: {}).table
 ADD = {"command": "add", "phrase": "stop", "source": "pbx", "phones": ["S T AA P"], "fa_per_hour": 1}
 KINDS = {"phrase": str, "source": str, "phones": list, "fa_per_hour": int | float}
 

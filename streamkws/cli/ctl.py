@@ -50,7 +50,8 @@ def _status(status: Json) -> Iterator[str]:
     for name, source in status["sources"].items():
         cause = f" ({source['cause']})" if source["cause"] else ""
         muted = f", muted for {source['muted']:.0f} s" if source["muted"] else ""
-        yield f"{name} ({source['type']}): {source['state']}{cause}{muted}"
+        names = f" ({', '.join(source['mutes'])})" if source["mutes"] else ""
+        yield f"{name} ({source['type']}): {source['state']}{cause}{muted}{names}"
         yield (
             f"  {source['keywords']} keyword(s), verifier {'on' if source['verifier'] else 'off'}, "
             f"{source['streams']} stream(s), lag {source['lag']:.2f} s, level {source['level_db']:.0f} dBFS"
@@ -74,6 +75,11 @@ def _list(answer: Json) -> Iterator[str]:
         ways = "".join(f', as "{way}"' for way in (*keyword["sounds_like"], *keyword["phones"]))
         budget = f"{keyword['fa_per_hour']:g} false alarms an hour"
         yield f"{keyword['source']}: {keyword['phrase']}{ways} ({budget})"
+
+
+def _muted(answer: Json) -> Iterator[str]:
+    for name, seconds in answer["muted"].items():
+        yield f"{name}: muted for {seconds:g} s" if seconds else f"{name}: not muted"
 
 
 def _check(answer: Json) -> Iterator[str]:
@@ -120,6 +126,7 @@ def _set_aside(profile: Json) -> Iterator[str]:
 _VIEWS: dict[str, Callable[[Json], Iterator[str]]] = {
     "status": _status,
     "list": _list,
+    "mute": _muted,
     "check": _check,
     "profiles": _profiles,
     **dict.fromkeys(("freeze", "thaw", "rollback", "reset", "feedback"), _changed),

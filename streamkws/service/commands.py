@@ -1,14 +1,12 @@
 """What the control socket can be asked."""
 
 import logging
-import time
 from collections.abc import Callable, Sequence
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.service.audio_check import check_audio
-from streamkws.service.events import Event
-from streamkws.service.intake import SourceIntake
+from streamkws.service.mutes import Mutes
 from streamkws.service.pipeline import Pipeline
 from streamkws.service.requests import Answer, Command
 from streamkws.service.setup import Setup
@@ -17,12 +15,12 @@ log = logging.getLogger(__name__)
 
 
 class Commands:
-    def __init__(self, setup: Setup, pipeline: Pipeline, status: Callable[[], Answer]) -> None:
-        self._setup, self._pipeline = setup, pipeline
+    def __init__(self, setup: Setup, pipeline: Pipeline, mutes: Mutes, status: Callable[[], Answer]) -> None:
+        self._setup, self._pipeline, self._mutes = setup, pipeline, mutes
         self.table = {
             "status": Command(status),
             "list": Command(self.list_keywords),
-            "mute": Command(self.mute),
+            "mute": Command(self.mute, is_slow=True, worker=mutes.worker),
             "add": Command(self.add, is_slow=True),
             "remove": Command(self.remove, is_slow=True),
             "reload": Command(self.reload, is_slow=True),
@@ -43,11 +41,9 @@ class Commands:
         ]
         return {"keywords": keywords}
 
-    def mute(self, seconds: float, source: str | None = None) -> Answer:
-        for intake in self._intakes(source):
-            intake.muted_until_s = time.monotonic() + seconds
-            intake.emit(Event("mute", intake.name, body={"seconds": seconds}))
-        return {}
+    def mute(self, seconds: float, source: str | None = None, name: str | None = None) -> Answer:
+        self._setup.named(source)
+        return {"muted": self._mutes.change(source, name, seconds)}
 
     def add(
         self,
@@ -76,10 +72,8 @@ class Commands:
         return {}
 
     def check(self, source: str | None = None) -> Answer:
-        newest = {intake.name: lines[-1] for intake in self._intakes(source) if (lines := intake.lines)}
+        intakes = [self._pipeline.sources[each.name].intake for each in self._setup.named(source)]
+        newest = {intake.name: lines[-1] for intake in intakes if (lines := intake.lines)}
         if not newest:
             raise InputError("no stream is open; streamkws ctl status shows the sources")
         return {"sources": check_audio(newest)}
-
-    def _intakes(self, source: str | None) -> list[SourceIntake]:
-        return [self._pipeline.sources[each.name].intake for each in self._setup.named(source)]

@@ -19,6 +19,7 @@ MAX_THREADS = 256
 
 _SPOTTING = ("keywords", "fa_per_hour", "near_misses", "commands")
 _OF_A_SOURCE = (*_SPOTTING, "max_streams", "adapt")
+_OF_AN_INPUT = ("listen", "path", "device", "channel")
 _TOP = (
     *(*_OF_A_SOURCE, "verifier", "language", "model", "sources"),
     *("events", "state_dir", "metrics", "clips", "threads", "max_load"),
@@ -39,6 +40,7 @@ class SourceConfig:
     adapt: bool = False
     profile: str | None = None
     dtmf: bool = False
+    input: str = ""  # what it listens to, by which it is known under another name
 
     @property
     def name(self) -> str:
@@ -148,6 +150,7 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
             adapt=_adapts(top, fields, kind),
             profile=profile,
             dtmf=keys.flag(fields, "dtmf"),
+            input=" ".join([kind, *(f"{key}={fields[key].text()}" for key in _OF_AN_INPUT if key in fields)]),
         )
     return tuple(sources.values())
 

@@ -20,6 +20,7 @@ from streamkws.service.events import HEARTBEAT, Event
 from streamkws.service.keeper import Keeper
 from streamkws.service.ledger import Ledger
 from streamkws.service.loop import Loop
+from streamkws.service.mutes import Mutes
 from streamkws.service.notify import keep_watchdog_fed, notify
 from streamkws.service.paths import check_paths
 from streamkws.service.pipeline import Pipeline
@@ -53,7 +54,9 @@ class Daemon:
             addresses.state_dir, mailbox, self.pipeline.learner.submit, self.pipeline.post, self._enrolled
         )
         self._setup = Setup(config, self.pipeline, mailbox, self._keeper)
-        self._commands = Commands(self._setup, self.pipeline, self._status)
+        self._mutes = claims.enter_context(contextlib.closing(Mutes(addresses.state_dir, mailbox)))
+        self.pipeline.before_capture = self._mutes.follow
+        self._commands = Commands(self._setup, self.pipeline, self._mutes, self._status)
         of_profiles = ProfileCommands(self._setup, self.pipeline, mailbox, self._ledger, self._publisher.run)
         self._commands.table |= of_profiles.table
         self._heart = self.loop.every(config.heartbeat_s, self._beat)
@@ -125,11 +128,11 @@ class Daemon:
         self._ledger.note(self._publisher.history.last_seq, event)
 
     def _status(self) -> Status:
-        return {
-            "uptime": round(time.monotonic() - self._began_s, 1),
-            **status_of(self.pipeline),
-            "profiles": self._keeper.status(),
-        }
+        status = status_of(self.pipeline)
+        for name, source in status["sources"].items():
+            source["mutes"] = self._mutes.names(name)
+        uptime_s = round(time.monotonic() - self._began_s, 1)
+        return {"uptime": uptime_s, **status, "profiles": self._keeper.status()}
 
     def _beat(self) -> None:
         self._publish(Event(HEARTBEAT, body={"interval": self._heart.interval_s, **in_brief(self._status())}))

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -49,6 +49,7 @@ class Pipeline:
         self.learner = Learner(loop.mailbox)
         self._admission = Admission(self.pool)
         self.sources: dict[str, Running] = {}
+        self.before_capture: Callable[[Mapping[str, Running]], None] = lambda _sources: None
         self._is_closed = False
         loop.every(TROUBLES_S, self._report)
 
@@ -73,6 +74,7 @@ class Pipeline:
         staying = self.sources.keys() - leaving.keys()
         captures = self._replace(leaving.values(), [each for each in configs if each.name not in staying])
         self.sources = {each.name: self._updated(each, spotters, profiles or {}) for each in configs}
+        self.before_capture(self.sources)
         for name, capture in captures.items():
             self._start(self.sources[name], capture)
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from streamkws.errors import InputError
+from streamkws.service.worker import Worker
 
 MAX_TEXT, MAX_TEXTS = 1000, 32
 MAX_SECONDS = 86_400
@@ -19,10 +20,14 @@ Answer = Mapping[str, object]
 
 @dataclass(frozen=True)
 class Command:
-    """`run`'s parameters are the fields that it takes. A slow one runs outside the main thread."""
+    """`run`'s parameters are the fields that it takes. A slow one runs outside the main thread.
+
+    Slow commands wait for each other, unless one has a `worker` of its own.
+    """
 
     run: Callable[..., Answer]
     is_slow: bool = False
+    worker: Worker | None = None
 
 
 def _is_text(value: object) -> bool:
@@ -44,6 +49,7 @@ _SEQ = (lambda value: type(value) is int and 0 < value < 2**62), "a whole number
 _FLAG = (lambda value: type(value) is bool), "true or false"
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "source": _TEXT,
+    "name": _TEXT,
     "phrase": _TEXT,
     "run": _TEXT,
     "profile": _TEXT,

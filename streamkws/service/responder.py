@@ -34,14 +34,15 @@ class Responder:
             if not self.admits(request):
                 raise InputError('this key is no longer among the "allowed_keys"')
             command, arguments = parse_request(request.bytes, self._commands)
-            if command.is_slow and self._worker.is_full():
+            worker = command.worker or self._worker
+            if command.is_slow and worker.is_full():
                 raise InputError("too many commands are waiting; try again later")
         except InputError as error:
             reply(_failure(error))
             return
         run = functools.partial(outcome, functools.partial(command.run, **arguments))
         if command.is_slow:
-            self._worker.submit(lambda: self._mailbox.post(functools.partial(reply, run())))
+            worker.submit(lambda: self._mailbox.post(functools.partial(reply, run())))
         else:
             reply(run())
 

@@ -1,6 +1,8 @@
 """A real daemon, with a subscriber and a controller attached, and calls to it."""
 
+import functools
 import json
+import signal
 import socket
 import time
 import urllib.error
@@ -51,11 +53,21 @@ class Served(Command):
         self.endpoint = self.config["events"]["publish"]
         self.events, self.seen = Subscriber(self.endpoint), []
         self.ask = Controller(f"ipc://{self.state}/control", timeout_s=PATIENCE_S).ask
-        super().__init__("serve", "--config", self.path, env=env, program=program)
+        self._start = functools.partial(
+            super().__init__, "serve", "--config", self.path, env=env, program=program
+        )
+        self._start()
 
     def rewrite(self, **changes):
         self.config |= changes
         self.path.write_text(json.dumps(self.config, indent=1))
+
+    def restart(self, number=signal.SIGTERM):
+        """Stops it with this signal, and starts it on the configuration as that is now."""
+        self.stop(number)
+        super().close()
+        self._start()
+        self.log.wait_for("publishing on")
 
     def until(self, kind, **fields):
         """Reads events up to the next of this type and with these fields, and returns that one."""

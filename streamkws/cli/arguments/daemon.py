@@ -66,8 +66,10 @@ def _add_actions(ctl: argparse.ArgumentParser) -> None:
     action("remove", "remove a keyword, until the next reload or restart").add_argument(
         "phrase", metavar="PHRASE"
     )
-    action("mute", "ignore the audio for a while").add_argument(
-        "seconds", type=float, metavar="SECONDS", help="0 ends a mute"
+    mute = action("mute", "ignore the audio for a while")
+    mute.add_argument("seconds", type=float, metavar="SECONDS", help="at least this long; 0 ends a mute")
+    mute.add_argument(
+        "--name", metavar="NAME", help="names the mute, so that only that name can end it early"
     )
     action("reload", "read the configuration again", by_source=False).add_argument(
         "--force", action="store_true", help="end the calls of sources whose settings changed"
