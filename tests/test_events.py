@@ -18,6 +18,7 @@ from streamkws.client import subscriber as subscriber_module
 from streamkws.detection import Detection, Phone
 from streamkws.errors import InputError
 from streamkws.service.claims import Claims
+from streamkws.service.endpoint import ipc_path
 from streamkws.service.events import Event, topic
 from streamkws.service.loop import Loop
 from streamkws.service.publisher import QUEUED_EVENTS, Publisher
@@ -39,10 +40,12 @@ class Station:
 
     def __init__(self, endpoint, history=1000):
         self.endpoint, self._claims, self._loop = endpoint, Claims(), Loop()
+        self._claims.folder(ipc_path(endpoint).parent)
         self.publisher = publisher = Publisher(self._claims, endpoint, history)
         responder = Responder(self._claims, self._loop, None, {"replay": Command(publisher.replay)})
         publisher.replay_endpoint = free_endpoint()
         self._claims.bind(responder.socket, publisher.replay_endpoint, "replay")
+        self._claims.relay.start(self._loop.mailbox)
         self._subscribed = threading.Semaphore(0)
         self._loop.watch(
             publisher.socket, lambda: publisher.take_subscription() and self._subscribed.release()

@@ -1,11 +1,12 @@
 """`serve` and `listen` on real virtual microphones."""
 
 import signal
+import subprocess
 
 import pytest
 import soundfile
 from rigs import demo
-from rigs.daemon import matching
+from rigs.daemon import hastened, matching
 from rigs.processes import eventually
 
 
@@ -40,6 +41,22 @@ def test_a_microphone_that_vanishes_is_reported_and_heard_again(sound_server, se
     sound_server.start()
     daemon.until("source_back", source="desk")
     sound_server.say("desk", clip=first_sentence)
+    assert daemon.until("detection")["keyword"] == "hey computer"
+
+
+def test_a_microphone_that_the_sound_server_mutes_is_reported_until_it_is_unmuted(
+    sound_server, serve, first_sentence
+):
+    def set_mute(flag):
+        subprocess.run(["pactl", "set-source-mute", "desk.monitor", flag], env=sound_server.env, check=True)
+
+    set_mute("1")
+    daemon = serve(microphone("desk"), env=sound_server.env, program=hastened("silence", SILENT_S=1))
+    daemon.until("stream_start")
+    assert "muted" in daemon.until("source_lost", source="desk")["cause"]
+    set_mute("0")
+    sound_server.say("desk", clip=first_sentence)
+    daemon.until("source_back", source="desk")
     assert daemon.until("detection")["keyword"] == "hey computer"
 
 

@@ -40,6 +40,7 @@ def spotter():
 @dataclass(frozen=True)
 class Idle:
     name: str = "pbx"
+    takes = None
 
     def prepare(self):
         return self
@@ -267,6 +268,27 @@ def test_the_watchdog_starves_while_decoding_is_stuck(rig, short_path, monkeypat
             while time.monotonic() < until_s:
                 assert not fed()
         assert eventually(fed)
+
+
+def test_a_capture_that_hangs_starves_the_watchdog_and_a_reload_replaces_it(spotter, monkeypatch):
+    class HangsOnce(Idle):
+        def run(self, intake, stopping):
+            intake.back()
+            runs.append(intake)
+            (released if len(runs) == 1 else stopping).wait()
+
+    runs, released = [], threading.Event()
+    monkeypatch.setattr("streamkws.service.capture_watch.HUNG_S", 1)
+    with contextlib.closing(Rig(spotter, source=HangsOnce())) as rig:
+        rig.until(lambda: matching(rig.seen, "source_lost"))
+        assert not status_of(rig.pipeline)["ready"]
+        stuck_s = rig.pipeline.turned_s()
+        rig.heard(rig.intake.open(RATE))
+        assert rig.pipeline.turned_s() == stuck_s
+        rig.use(spotter)
+        rig.until(lambda: matching(rig.seen, "source_back"))
+        assert len(runs) == 2 and rig.pipeline.turned_s() > stuck_s
+        released.set()
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 import soundfile
 from prometheus_client.parser import text_string_to_metric_families
-from rigs import demo
+from rigs import demo, wire
 from rigs.daemon import Served, audiosocket, get, matching
 from rigs.processes import PATIENCE_S, STREAMKWS, disk_full_after, eventually, free_port
+from rigs.sources import read_to_end
 
 from streamkws.service.clips import Clip, ClipStore
 
@@ -65,7 +66,7 @@ def test_calls_past_a_limit_are_refused_and_counted_and_the_others_stay_whole(se
         calls.append(daemon.call(source).say(demo_samples[:RATE]))
         daemon.until("stream_start", stream=calls[-1].id)
         with daemon.call(source).say(demo_samples[:160]).socket as refused:
-            assert refused.recv(1) == b""
+            assert read_to_end(refused) == wire.HANG_UP
         assert daemon.until("overload", cause=cause)["refused"] == 1
         daemon.log.wait_for("refused 1 new stream(s)")
     assert get(port, "/ready")[0] == 503

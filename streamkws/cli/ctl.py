@@ -46,6 +46,7 @@ def _status(status: Json) -> Iterator[str]:
     yield (
         f"{'decoding' if status['decoding'] else 'STALLED'}, up {status['uptime']:.0f} s: "
         f"{status['streams']} stream(s) of about {status['capacity']}, load {status['load']:.0%}"
+        f"{'' if status['ready'] else ', not ready for another'}"
     )
     for name, source in status["sources"].items():
         cause = f" ({source['cause']})" if source["cause"] else ""

@@ -31,6 +31,11 @@ class Addresses:
     allowed_keys: frozenset[bytes]
     metrics: str | None
 
+    @property
+    def all_control(self) -> tuple[str, ...]:
+        """The owner's socket is always among them, so that a service manager needs no key."""
+        return tuple(dict.fromkeys((*self.control, control_in(self.state_dir))))
+
 
 def parse_addresses(top: Mapping[str, Value], events: Mapping[str, Value]) -> Addresses:
     allowed = events["allowed_keys"].one_or_more() if "allowed_keys" in events else []

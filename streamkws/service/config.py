@@ -51,6 +51,11 @@ class SourceConfig:
         """Whether others open its streams, which it could not begin again by itself."""
         return self.type not in _TYPES_WITHOUT_CALLS
 
+    @property
+    def expects_sound(self) -> bool:
+        """Whether digital silence is a fault. A call on hold and a recording may well have it."""
+        return self.type in ("microphone", "pipe")
+
 
 @dataclass(frozen=True)
 class Limits:

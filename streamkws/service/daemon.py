@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-import zmq
-
 from streamkws.errors import InputError
 from streamkws.service.capacity import default_threads
 from streamkws.service.claims import Claims
@@ -62,6 +60,7 @@ class Daemon:
         self._heart = self.loop.every(config.heartbeat_s, self._beat)
         self.loop.watch(self._publisher.socket, self._greet)
         self._open_sockets()
+        claims.relay.start(mailbox)
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Returns after `loop.stop`, once pending detections are published."""
@@ -69,7 +68,7 @@ class Daemon:
             self._setup.start()
             self._setup.on_change = self._reconfigured
             gc.freeze()  # each full collection would stop every thread to walk numba's objects
-            keep_watchdog_fed(self.loop, self.pipeline.pool.turned_s)
+            keep_watchdog_fed(self.loop, self.pipeline.turned_s)
             on_ready()
             log.info("publishing on %s", self._setup.config.addresses.publish)
             notify("READY=1")
@@ -93,8 +92,7 @@ class Daemon:
     def _open_sockets(self) -> None:
         claims, addresses = self._claims, self._setup.config.addresses
         socket = self._responder({"replay": Command(self._publisher.replay)}).socket
-        claims.bind(socket, addresses.replay, "replay")
-        self._publisher.replay_endpoint = socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        self._publisher.replay_endpoint = claims.bind(socket, addresses.replay, "replay")
         plain = guarded = self._responder(self._commands.table)
         if addresses.secret_key:
             from streamkws.service.gate import Gate  # it brings asyncio with it
@@ -103,7 +101,7 @@ class Daemon:
             Gate(claims, lambda: self._setup.config.addresses.allowed_keys).guard(
                 guarded, addresses.secret_key
             )
-        for endpoint in addresses.control:
+        for endpoint in addresses.all_control:
             claims.bind(
                 (plain if ipc_path(endpoint) else guarded).socket, endpoint, "control", owner_only=True
             )

@@ -1,5 +1,6 @@
 """One source's way into the daemon, and its state."""
 
+import enum
 import itertools
 import logging
 import threading
@@ -9,11 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from streamkws.arrays import Floats
 from streamkws.errors import InputError
 from streamkws.service.admission import REFUSALS, Admission
 from streamkws.service.config import MAX_STREAMS
 from streamkws.service.events import Emit, Event
 from streamkws.service.line import LiveLine, Reply
+from streamkws.service.silence import SilenceWatch
 from streamkws.sources.source import Refused, Sender
 
 if TYPE_CHECKING:
@@ -31,8 +34,16 @@ class Hearing(NamedTuple):
     adapt: "Profile | bool"  # the named profile, or whether each stream has one of its own
 
 
+class Fault(enum.Enum):
+    """Why a source may be unable to hear. Of several, the first is given as the cause."""
+
+    HANG = enum.auto()
+    OWN = enum.auto()  # the source has said so itself
+    SILENCE = enum.auto()
+
+
 class SourceIntake:
-    """The `Intake` of one source. It outlives reloads, so its counts and its mute do too."""
+    """The `Intake` of one source. It outlives reloads, so its counts do too."""
 
     def __init__(
         self,
@@ -46,9 +57,12 @@ class SourceIntake:
         self.max_streams = MAX_STREAMS
         self.keeps_clips = self.publishes_dtmf = False
         self.muted_until_s = 0.0
-        self.state = "starting"
+        self.is_full = False
         self.cause: str | None = None  # why it is lost
         self.last_rejected: dict[str, Sender | None] = {}  # by cause
+        self._has_heard = False
+        self._faults: dict[Fault, str | None] = dict.fromkeys(Fault)
+        self._silence: SilenceWatch | None = None
         self._admission = admission
         self._lock = threading.Lock()
         self._lines: dict[LiveLine, None] = {}
@@ -79,20 +93,37 @@ class SourceIntake:
         return [keyword.phrase for keyword in self.hearing.spotter.keywords]
 
     def lost(self, cause: str) -> None:
-        with self._lock:
-            was, before, self.state, self.cause = self.state, self.cause, "lost", cause
-            if was != "lost":
-                self.emit(Event("source_lost", self.name, body={"cause": cause}))
-        if cause != before:
-            log.warning("%s: %s", self.name, cause)
+        self._note(Fault.OWN, cause)
 
     def back(self) -> None:
-        with self._lock:
-            was, self.state, self.cause = self.state, "listening", None
-            if was == "lost":
-                self.emit(Event("source_back", self.name))
-        if was == "lost":
-            log.info("%s: hears again", self.name)
+        self._has_heard = True
+        self._note(Fault.OWN, None)
+
+    def full(self, is_full: bool) -> None:
+        self.is_full = is_full
+
+    def restart(self, silence: SilenceWatch | None) -> None:
+        """A new capture takes over. What the earlier one said holds until this one says otherwise."""
+        self._silence, self.is_full = silence, False
+        self._note(Fault.SILENCE, None)
+
+    def hangs(self, is_hung: bool) -> None:
+        self._note(
+            Fault.HANG,
+            "its capture hangs, as on a device or a file that does not answer" if is_hung else None,
+        )
+
+    def observe(self, samples: Floats, sample_rate: int) -> None:
+        if silence := self._silence:
+            self._note(Fault.SILENCE, silence.cause_after(samples, sample_rate))
+
+    @property
+    def state(self) -> str:
+        return "lost" if self.cause else "listening" if self._has_heard else "starting"
+
+    @property
+    def is_hung(self) -> bool:
+        return self._faults[Fault.HANG] is not None
 
     def rejected(self, cause: str, sender: Sender | None = None) -> None:
         self.last_rejected[cause] = sender
@@ -142,3 +173,17 @@ class SourceIntake:
             del self._lines[line]
             for fate, seconds in amounts.items():
                 self._ended_s[fate] += seconds
+
+    def _note(self, fault: Fault, cause: str | None) -> None:
+        """The source is lost while it has any fault."""
+        with self._lock:
+            self._faults[fault] = cause
+            before, self.cause = self.cause, (now := next(filter(None, self._faults.values()), None))
+            if now and not before:
+                self.emit(Event("source_lost", self.name, body={"cause": now}))
+            elif before and not now:
+                self.emit(Event("source_back", self.name))
+        if now and now != before:
+            log.warning("%s: %s", self.name, now)
+        elif before and not now:
+            log.info("%s: hears again", self.name)

@@ -69,6 +69,7 @@ class LiveLine:
             self._muted += len(samples)
             self.pause(len(samples))
             return
+        self._intake.observe(samples, self.sample_rate)
         self._written += len(samples)
         self._ring.write(samples)
         if self.is_behind():

@@ -1,10 +1,13 @@
 """The status over HTTP: metrics for Prometheus, and readiness for a load balancer."""
 
+import contextlib
+import re
 import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from prometheus_client import CollectorRegistry, MetricsHandler, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -15,6 +18,7 @@ from streamkws.service.status import Status
 
 MAX_CLIENTS = 16
 CLIENT_TIMEOUT_S = 5.0
+GIVE_WAY_S = 1.0
 POLL_S = 0.1  # a stop waits this long for the server
 
 # Each row is a metric's name, its key in the status, and its help.
@@ -25,6 +29,7 @@ _OF_THE_DAEMON = (
 )
 _OF_A_SOURCE = (
     ("source_up", "up", "1 while the source hears"),
+    ("source_ready", "ready", "1 unless the source hangs or would turn a call away"),
     ("verifier", "verifier", "1 if the second stage is in use"),
     ("streams", "streams", "Open streams"),
     ("lag_seconds", "lag", "Audio waiting to be decoded, in the stream that is furthest behind"),
@@ -68,9 +73,10 @@ class _Handler(MetricsHandler):
     timeout = CLIENT_TIMEOUT_S
 
     def do_GET(self) -> None:
-        if self.path == "/ready":
+        if match := re.fullmatch("/ready(?:/(.+))?", self.path):
             status = self.server.status()
-            self.send_response(200 if status["decoding"] and status["streams"] < status["capacity"] else 503)
+            asked = status["sources"].get(unquote(match[1])) if match[1] else status
+            self.send_response(404 if asked is None else 200 if asked["ready"] else 503)
             self.end_headers()
         else:
             super().do_GET()
@@ -80,6 +86,7 @@ class MetricsServer(socketserver.ThreadingTCPServer):
     """The library's own server has no limit on its clients, nor on their time."""
 
     allow_reuse_address = daemon_threads = True
+    request_queue_size = 128
 
     def __init__(self, address: str, status: Callable[[], Status]) -> None:
         registry = CollectorRegistry()
@@ -87,6 +94,7 @@ class MetricsServer(socketserver.ThreadingTCPServer):
         ProcessCollector(registry=registry)
         self.status = status
         self._places = threading.Semaphore(MAX_CLIENTS)
+        self._clients: dict[socket.socket, None] = {}  # oldest first
         self.address_family = socket.AF_INET6 if "[" in address else socket.AF_INET
         try:
             super().__init__(host_and_port(address), _Handler.factory(registry))
@@ -95,12 +103,19 @@ class MetricsServer(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(POLL_S,), name="metrics", daemon=True).start()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._places.acquire(blocking=False)
+        """The oldest client gives way, so that idle ones cannot keep a load balancer out."""
+        for oldest in list(self._clients)[: 1 - MAX_CLIENTS]:
+            with contextlib.suppress(OSError):
+                oldest.shutdown(socket.SHUT_RDWR)
+        if has_place := self._places.acquire(timeout=GIVE_WAY_S):
+            self._clients[request] = None
+        return has_place
 
     def process_request_thread(self, request: Any, client_address: Any) -> None:
         try:
             super().process_request_thread(request, client_address)
         finally:
+            del self._clients[request]
             self._places.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:

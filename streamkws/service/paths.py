@@ -10,7 +10,7 @@ import zmq
 
 from streamkws.errors import InputError
 from streamkws.service.config import Config
-from streamkws.service.endpoint import ipc_path
+from streamkws.service.endpoint import control_in, ipc_path
 
 
 def check_paths(config: Config) -> None:
@@ -25,13 +25,14 @@ def check_paths(config: Config) -> None:
     endpoints = [
         (addresses.publish, "publish"),
         (addresses.replay, "replay" if "replay" in config.origins else "publish"),
-        *((each, "control" if "control" in config.origins else "state_dir") for each in addresses.control),
+        (control_in(addresses.state_dir), "state_dir"),
+        *((each, "control") for each in addresses.control),
     ]
     for endpoint, key in endpoints:
         if path := ipc_path(endpoint):
             if 0 < zmq.IPC_PATH_MAX_LEN < len(os.fsencode(path)):
                 raise refusal(key, path, f"a socket's path can have at most {zmq.IPC_PATH_MAX_LEN} bytes")
-            if _is_in_the_way(path, stat.S_ISSOCK):  # ZeroMQ would remove it
+            if _is_in_the_way(path, stat.S_ISSOCK):  # it would be removed
                 raise refusal(key, path, "a file is in the way")
 
 

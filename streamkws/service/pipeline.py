@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING
 
 from streamkws.errors import InputError
 from streamkws.service.admission import Admission
+from streamkws.service.capture_watch import LOOK_S, WatchedStop
 from streamkws.service.config import SourceConfig
 from streamkws.service.events import Emit, Event
 from streamkws.service.intake import Hearing, SourceIntake
 from streamkws.service.learner import Learner
 from streamkws.service.loop import Loop
 from streamkws.service.pool import Pool
+from streamkws.service.silence import SilenceWatch
 from streamkws.service.troubles import Troubles
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.sources import endings
@@ -36,8 +39,13 @@ class Running:
     config: SourceConfig
     intake: SourceIntake
     troubles: Troubles
-    stopping: threading.Event = field(default_factory=threading.Event)
+    stopping: WatchedStop = field(default_factory=WatchedStop)
     thread: threading.Thread | None = None
+
+    @property
+    def needs_new_thread(self) -> bool:
+        """A thread that hangs is left behind, unless it holds a port or a pipe that the next would need."""
+        return not self.thread or (self.intake.is_hung and not self.config.source.takes)
 
 
 class Pipeline:
@@ -52,6 +60,7 @@ class Pipeline:
         self.before_capture: Callable[[Mapping[str, Running]], None] = lambda _sources: None
         self._is_closed = False
         loop.every(TROUBLES_S, self._report)
+        loop.every(LOOK_S, self._watch)
 
     def apply(
         self,
@@ -67,7 +76,7 @@ class Pipeline:
         leaving = {
             name: each
             for name, each in self.sources.items()
-            if each.config.source not in wanted or not each.thread
+            if each.config.source not in wanted or each.needs_new_thread
         }
         if not force:
             _protect_calls(leaving.values(), configs)
@@ -82,6 +91,12 @@ class Pipeline:
         """Any thread may call this one."""
         self._mailbox.post(functools.partial(self._emit, event))
 
+    def turned_s(self) -> float:
+        """It has made progress since this time. While every source hangs, it makes none."""
+        return (
+            -math.inf if all(each.intake.is_hung for each in self.sources.values()) else self.pool.turned_s()
+        )
+
     def close(self) -> None:
         """Ends every stream, and emits what was pending."""
         self._is_closed = True
@@ -91,6 +106,12 @@ class Pipeline:
         self.learner.close()
         self._report(at_once=True)
         self._mailbox.deliver()
+
+    def _watch(self) -> None:
+        for running in self.sources.values():
+            intake = running.intake
+            may_be_opening = intake.state != "listening" and not intake.is_hung
+            intake.hangs(bool(running.thread) and running.stopping.is_hung(may_be_opening))
 
     def _report(self, at_once: bool = False) -> None:
         for running in self.sources.values():
@@ -138,9 +159,11 @@ class Pipeline:
         return Profile(submit=self.learner.submit)
 
     def _start(self, running: Running, capture: Capture) -> None:
-        running.stopping = stopping = threading.Event()
+        running.stopping = stopping = WatchedStop()
+        running.intake.restart(SilenceWatch() if running.config.expects_sound else None)
 
         def run() -> None:
+            stopping.thread = threading.current_thread()
             with contextlib.closing(capture):
                 capture.run(running.intake, stopping)
 

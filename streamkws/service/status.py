@@ -17,13 +17,18 @@ _IN_A_HEARTBEAT = ("state", "streams", "lag", "muted")
 def status_of(pipeline: Pipeline) -> Status:
     pool = pipeline.pool
     of_sources = sum(running.config.max_streams for running in pipeline.sources.values())
+    is_decoding = time.monotonic() - pool.turned_s() < STALLED_S
+    capacity = min(pool.room(), pool.limits.max_streams, of_sources)
+    has_room = is_decoding and pool.n_lines < capacity
+    sources = {name: _of_source(running, has_room) for name, running in pipeline.sources.items()}
     return {
-        "decoding": time.monotonic() - pool.turned_s() < STALLED_S,
+        "decoding": is_decoding,
+        "ready": has_room and all(each["ready"] for each in sources.values()),
         "streams": pool.n_lines,
-        "capacity": min(pool.room(), pool.limits.max_streams, of_sources),
+        "capacity": capacity,
         "load": round(pool.load(), 4),
         "threads": pool.n_threads,
-        "sources": {name: _of_source(running) for name, running in pipeline.sources.items()},
+        "sources": sources,
     }
 
 
@@ -37,13 +42,22 @@ def decibels(power: float) -> float:
     return max(SILENCE_DB, round(10 * math.log10(power), 1)) if power > 0 else SILENCE_DB
 
 
-def _of_source(running: Running) -> Status:
+def _is_ready(running: Running) -> bool:
+    """Whether the source would take a call. An unplugged microphone is no reason to send calls elsewhere."""
+    intake = running.intake
+    if not running.config.takes_calls:
+        return not intake.is_hung
+    return intake.state == "listening" and not intake.is_full and intake.n_open < intake.max_streams
+
+
+def _of_source(running: Running, has_room: bool) -> Status:
     intake = running.intake
     lines = intake.lines
     return {
         "type": running.config.type,
         "state": intake.state,
         "cause": intake.cause,
+        "ready": has_room and _is_ready(running),
         "keywords": len(intake.hearing.spotter.keywords),
         "verifier": intake.hearing.spotter.verifying,
         "adapt": running.config.adapt,

@@ -8,11 +8,9 @@ from streamkws.service.admission import REFUSALS
 from streamkws.service.events import Event
 from streamkws.service.intake import SourceIntake
 from streamkws.sources.listening import show
-from streamkws.sources.rejections import REMEDIES
+from streamkws.sources.rejections import REMEDIES, REPORT_INTERVAL_S
 
 log = logging.getLogger(__name__)
-
-REPORT_INTERVAL_S = 5.0  # for each source and cause; the first report does not wait
 
 
 class Troubles:

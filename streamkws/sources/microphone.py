@@ -125,6 +125,8 @@ class _Capture:
                 log.info('%s: listening on "%s" at %d Hz', self._microphone.name, device, sample_rate)
                 for samples, lost in itertools.chain([first], blocks):
                     line.write(samples, lost)
+                    if stopping.is_set():
+                        break
             finally:
                 line.close(endings.STOPPED if stopping.is_set() else endings.LOST)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 
+from streamkws.sources import endings
 from streamkws.sources.feed import Feed
 
 
@@ -27,6 +28,10 @@ class Session(ABC):
 
     def should_wait(self, now_s: float) -> bool:
         return any(feed.should_wait(now_s) for feed in self.feeds())
+
+    def ending_at_close(self) -> str:
+        """Why its streams end, if the client closes the connection now."""
+        return endings.DISCONNECTED
 
     def end(self, reason: str) -> None:
         """Called once, last. What it adds to `outgoing` is sent if the socket takes it at once."""

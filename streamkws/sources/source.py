@@ -54,13 +54,19 @@ class Intake(Protocol):
     def back(self) -> None:
         """It hears, for the first time or again."""
 
+    def full(self, is_full: bool) -> None:
+        """Says whether a new sender would now be turned away before it could open a stream."""
+
     def rejected(self, cause: str, sender: Sender | None = None) -> None:
         """Counts a bad packet, client or sender. `cause` is one of a few fixed phrases."""
 
 
 class Capture(Protocol):
     def run(self, intake: Intake, stopping: threading.Event) -> None:
-        """Delivers streams until `stopping` is set, then closes them within 0.3 s. It has its own thread."""
+        """Delivers streams until `stopping` is set, then closes them within 0.3 s. It has its own thread.
+
+        That thread tests `stopping` or waits for it every few seconds, or else it counts as hung.
+        """
 
     def close(self) -> None:
         """Lets go of what `prepare` took, whether or not it ran."""

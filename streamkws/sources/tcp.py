@@ -8,12 +8,13 @@ import contextlib
 import logging
 import selectors
 import socket
+import struct
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from streamkws.sources import endings, keys, listening, rejections
+from streamkws.sources import descriptors, endings, keys, listening, rejections
 from streamkws.sources.malformed import Malformed
 from streamkws.sources.session import Session
 from streamkws.sources.source import Intake, Refused, Sender
@@ -62,9 +63,17 @@ class _Client:
 
 
 class TcpServer:
+    """`hang_up` is what the protocol sends to a client that is turned away or dropped, if anything."""
+
     def __init__(
-        self, name: str, settings: TcpSettings, new_session: NewSession, tick_s: float = CALL_TICK_S
+        self,
+        name: str,
+        settings: TcpSettings,
+        new_session: NewSession,
+        tick_s: float = CALL_TICK_S,
+        hang_up: bytes = b"",
     ) -> None:
+        self._hang_up = hang_up
         self._name, self._settings, self._new_session, self._tick_s = name, settings, new_session, tick_s
         self._listener = settings.listening.bind(socket.SOCK_STREAM)
         self._selector = selectors.DefaultSelector()
@@ -84,6 +93,8 @@ class TcpServer:
                     tick_s = now_s + self._tick_s
                 if self._turn(intake, list(self._clients if on_tick else self._hurried)):
                     self._accept(intake, time.monotonic())
+                is_at_limit = len(self._clients) >= self._settings.max_connections
+                intake.full(is_at_limit or not descriptors.has_room_for(descriptors.Rank.SENDER))
                 hurried = self._hurried or not self._clients
                 stopping.wait(_HURRIED_TICK_S if hurried else tick_s - time.monotonic())
             self._turn(intake, list(self._clients))
@@ -129,7 +140,7 @@ class TcpServer:
         elif readable:
             with contextlib.suppress(BlockingIOError):
                 if not (data := client.socket.recv(READ_BYTES)):
-                    return endings.DISCONNECTED
+                    return session.ending_at_close()
                 session.receive(data, now_s)
                 if len(data) == READ_BYTES and session.feeds():
                     self._hurried.add(client)
@@ -150,32 +161,40 @@ class TcpServer:
 
     def _accept(self, intake: Intake, now_s: float) -> None:
         for _ in range(_ACCEPTS_PER_TICK):
+            has_descriptor = descriptors.has_room_for(descriptors.Rank.SENDER)
+            if not has_descriptor and self._make_room(intake, now_s):
+                return  # the next turn tells whether anyone still waits for that place
             try:
                 connection, address = self._listener.accept()
             except (BlockingIOError, ConnectionAbortedError):
                 return
             except OSError:
-                intake.rejected("out of file descriptors or memory")
+                intake.rejected(rejections.NO_DESCRIPTORS)
                 time.sleep(self._tick_s)  # the listener stays readable
                 return
-            if not self._settings.listening.allows(address[0]):
-                intake.rejected(rejections.NOT_ALLOWED, address)
-                connection.close()
-            elif not self._make_room(intake, now_s):
-                intake.rejected(rejections.TOO_MANY_CONNECTIONS, address)
-                connection.close()
+            connection.setblocking(False)
+            if cause := self._refusal(intake, address, has_descriptor, now_s):
+                intake.rejected(cause, address)
+                _close(connection, self._hang_up)
             else:
-                connection.setblocking(False)
+                _reset_at_close(connection, True)
                 session = self._new_session(intake, listening.show(address))
                 client = _Client(connection, address, session, now_s)
                 self._clients[client] = None
                 self._selector.register(connection, selectors.EVENT_READ, client)
                 self._hurried.add(client)
 
+    def _refusal(self, intake: Intake, address: Sender, has_descriptor: bool, now_s: float) -> str | None:
+        if not self._settings.listening.allows(address[0]):
+            return rejections.NOT_ALLOWED
+        if not has_descriptor:
+            return rejections.NO_DESCRIPTORS
+        if len(self._clients) < self._settings.max_connections or self._make_room(intake, now_s):
+            return None
+        return rejections.TOO_MANY_CONNECTIONS
+
     def _make_room(self, intake: Intake, now_s: float) -> bool:
         """Connections that say nothing must not keep out one that will."""
-        if len(self._clients) < self._settings.max_connections:
-            return True
         mute = next((client for client in self._clients if client.session.heard_s is None), None)
         if mute is None or now_s - mute.connected_s < _YIELDS_ITS_PLACE_S:
             return False
@@ -187,11 +206,23 @@ class TcpServer:
         del self._clients[client]
         self._hurried.discard(client)
         self._selector.unregister(client.socket)
-        with client.socket:
-            client.session.end(reason)
-            if client.session.outgoing:
-                with contextlib.suppress(OSError):
-                    _send(client)
+        client.session.end(reason)
+        _close(
+            client.socket, client.session.outgoing + (b"" if reason == endings.FINISHED else self._hang_up)
+        )
+
+
+def _close(connection: socket.socket, last: bytes | bytearray) -> None:
+    with connection, contextlib.suppress(OSError):
+        _reset_at_close(connection, False)
+        if last:
+            connection.send(last)
+
+
+def _reset_at_close(connection: socket.socket, is_reset: bool) -> None:
+    """A daemon that is killed cannot hang up. A reset tells its clients, where a plain close might not."""
+    with contextlib.suppress(OSError):  # the client has gone already
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", is_reset, 0))
 
 
 def _send(client: _Client) -> None:

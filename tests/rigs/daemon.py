@@ -4,6 +4,7 @@ import functools
 import json
 import signal
 import socket
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -30,6 +31,12 @@ def configuration(sources, events=(), **settings):
 def after_shell(command):
     """The `program` that runs streamkws after a shell's command, such as one that sets a limit."""
     return "sh", "-c", f'{command}; exec "$@"', "sh", *STREAMKWS
+
+
+def hastened(module, **constants):
+    """The `program` that runs streamkws with shorter waits in this module of the daemon."""
+    script = f"import sys, streamkws.cli, streamkws.service.{module} as m; vars(m).update({constants})"
+    return sys.executable, "-c", f"{script}; sys.exit(streamkws.cli.main())"
 
 
 def get(port, path):

@@ -96,6 +96,9 @@ class RecordedIntake:
     def back(self):
         self.states.append("back")
 
+    def full(self, is_full):
+        self.is_full = is_full
+
     def rejected(self, cause, sender=None):
         self.rejections[cause] += 1
 

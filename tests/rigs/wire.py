@@ -16,6 +16,7 @@ from websockets.frames import Frame, Opcode
 from rigs.processes import PATIENCE_S, require
 
 CALL_UUID = "40325ec2-5efd-4bd3-805f-53576e581d13"
+HANG_UP = bytes(3)  # in AudioSocket
 TWILIO_URL, TWILIO_TOKEN = "wss://kws.example.org/twilio", "12345"
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs.processes import eventually
 from rigs.sources import RecordedIntake, read_to_end
-from rigs.wire import CALL_UUID, audiosocket, audiosocket_call, cut, damaged, decoded, noise
+from rigs.wire import CALL_UUID, HANG_UP, audiosocket, audiosocket_call, cut, damaged, decoded, noise
 
 from streamkws.sources import tcp
 from streamkws.sources.audiosocket.call import Call
@@ -52,7 +52,7 @@ def test_a_malformed_or_stalled_client_never_disturbs_another(run_source, data, 
     source.line()
     stalled.sendall(GREETING + b"\x10\xff\xff")
     bad.sendall(data)
-    read_to_end(bad)
+    assert read_to_end(bad) == HANG_UP
     good.sendall(CALL[1000:] + END)
     np.testing.assert_array_equal(source.ended().audio, decoded(PCM))
     assert source.rejections == {cause: 1}
@@ -69,9 +69,11 @@ def test_a_stream_says_why_it_ended(run_source):
     source = run_source(type="audiosocket", idle_s=1.5)
     source.connect().sendall(CALL)
     source.line()
-    with source.connect() as connection:
-        connection.sendall(CALL)
-    assert (source.ended(0).ending, source.ended(1).ending) == ("idle", "disconnected")
+    for number, sent in enumerate([CALL, CALL[:-1]], 1):  # Asterisk hangs up by closing after a whole frame
+        with source.connect() as connection:
+            connection.sendall(sent)
+        source.line(number)
+    assert [source.ended(number).ending for number in range(3)] == ["idle", "finished", "disconnected"]
 
 
 def test_a_keyword_is_settled_when_audio_stops_and_the_call_goes_on(run_source):
@@ -86,7 +88,7 @@ def test_a_keyword_is_settled_when_audio_stops_and_the_call_goes_on(run_source):
 
 def test_only_listed_senders_may_connect(run_source):
     source = run_source(type="audiosocket", allow="127.0.0.2")
-    assert read_to_end(source.connect()) == b""
+    assert read_to_end(source.connect()) == HANG_UP
     source.connect("127.0.0.2").sendall(CALL)
     assert source.line().details["sender"].startswith("127.0.0.2:")
     assert source.rejections == {"sender not allowed": 1}
@@ -101,7 +103,7 @@ def test_a_call_beyond_a_limit_is_closed_and_the_one_in_progress_stays_whole(run
     source.line()
     second = source.connect()
     second.sendall(CALL)
-    assert read_to_end(second) == b""
+    assert read_to_end(second) == HANG_UP
     first.sendall(CALL[1000:] + END)
     np.testing.assert_array_equal(source.ended().audio, decoded(PCM))
     expected = (1, 0) if limit == "connections" else (0, 1)
@@ -110,7 +112,7 @@ def test_a_call_beyond_a_limit_is_closed_and_the_one_in_progress_stays_whole(run
 
 def test_a_client_that_says_nothing_is_dropped(run_source):
     source = run_source(type="audiosocket", idle_s=0.1)
-    assert read_to_end(source.connect()) == b""
+    assert read_to_end(source.connect()) == HANG_UP
     assert source.rejections == {"no greeting in time": 1}
 
 
@@ -120,7 +122,7 @@ def test_a_client_that_says_nothing_yields_its_place_to_a_call(run_source, monke
     mute = source.connect()
     source.connect().sendall(CALL + END)
     assert source.ended().clock == 1600
-    assert read_to_end(mute) == b""
+    assert read_to_end(mute) == HANG_UP
 
 
 def test_a_sender_far_ahead_of_real_time_waits_for_the_decoder_and_loses_nothing(run_source):

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import json
 import os
+import signal
 import socket
 
 import pytest
 from rigs import demo, wire
-from rigs.daemon import Served
+from rigs.daemon import Served, audiosocket
 from rigs.processes import PATIENCE_S, Command, free_port
+from rigs.sources import read_to_end
 from websockets.exceptions import ConnectionClosedOK
 from websockets.sync.client import connect
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
@@ -132,3 +134,26 @@ def test_standard_input(daemon, recordings, spotted):
     with daemon.process.stdin as pipe:
         pipe.write(raw(recordings[0], "mulaw"))
     assert_same(daemon, spotted[recordings[0]], source="pipe")
+
+
+def test_asterisk_is_told_of_every_call_that_the_daemon_drops(serve, demo_samples):
+    def call():
+        made = daemon.call().say(demo_samples[:1600])
+        daemon.until("stream_start", stream=made.id)
+        return made.socket
+
+    daemon = serve(pbx := audiosocket(idle_s=2))
+    assert read_to_end(call()) == wire.HANG_UP
+    daemon.rewrite(sources=[{**pbx, "idle_s": 600}])
+    daemon.ask("reload")
+    reloaded = call()
+    daemon.rewrite(sources=[{**pbx, "idle_s": 601}])
+    daemon.ask("reload", force=True)
+    assert read_to_end(reloaded) == wire.HANG_UP
+    stopped = call()
+    daemon.restart()
+    assert read_to_end(stopped) == wire.HANG_UP
+    killed = call()
+    daemon.stop(signal.SIGKILL)
+    with pytest.raises(ConnectionResetError):  # an older Asterisk notices an error, but not an end of file
+        killed.recv(1)

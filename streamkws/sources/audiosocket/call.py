@@ -43,6 +43,10 @@ class Call(Session):
     def feeds(self) -> Collection[Feed]:
         return (self._feed,) if self._feed else ()
 
+    def ending_at_close(self) -> str:
+        """Asterisk sends no frame when a call is hung up. It just closes."""
+        return endings.DISCONNECTED if self._parser.is_within_frame else endings.FINISHED
+
     def _handle(self, kind: int, payload: bytes) -> None:
         if kind == frames.END:
             self.finished = True

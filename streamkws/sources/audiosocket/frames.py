@@ -8,11 +8,17 @@ from streamkws.sources.malformed import Malformed
 
 END, UUID, DTMF, ERROR = 0x00, 0x01, 0x03, 0xFF
 SAMPLE_RATES = dict(enumerate((8000, 12000, 16000, 24000, 32000, 44100, 48000, 96000, 192000), start=0x10))
+# Asterisk before 20.14 and 22.4 does not notice a connection that merely closes, and reads it without end.
+HANG_UP = bytes([END, 0, 0])
 
 
 class FrameParser:
     def __init__(self) -> None:
         self._rest = b""
+
+    @property
+    def is_within_frame(self) -> bool:
+        return bool(self._rest)
 
     def feed(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         """The type and payload of each frame that `data` completes."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from streamkws.sources import keys, tcp
 from streamkws.sources.audiosocket.call import Call
+from streamkws.sources.audiosocket.frames import HANG_UP
 
 KEYS = tcp.KEYS
 REQUIRED = ()
@@ -20,7 +21,7 @@ class AudioSocket:
 
     def prepare(self) -> tcp.TcpServer:
         self.server.listening.warn_if_open(self.name)
-        return tcp.TcpServer(self.name, self.server, Call)
+        return tcp.TcpServer(self.name, self.server, Call, hang_up=HANG_UP)
 
 
 def parse(name: str, fields: keys.Fields) -> AudioSocket:

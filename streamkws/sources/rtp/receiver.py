@@ -79,6 +79,7 @@ class Receiver:
                     if now_s >= tick_s:
                         tick_s = now_s + TICK_S
                         senders.tick(now_s)
+                        intake.full(len(senders) >= settings.max_senders)
                         self._report_buffer(len(senders))
                     if emptied:
                         stopping.wait(min(now_s + self._gather_s, tick_s) - time.monotonic())
