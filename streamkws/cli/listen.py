@@ -11,6 +11,7 @@ from streamkws.cli.console import write_line
 from streamkws.cli.options import spotter_settings
 from streamkws.cli.signals import stop_on_signals
 from streamkws.cli.table import Table
+from streamkws.cli.unblocked import unblock_stderr
 from streamkws.errors import InputError
 from streamkws.service.config import SourceConfig
 from streamkws.service.events import Emit, Event
@@ -25,6 +26,8 @@ def run(args: Namespace) -> int:
         raise InputError("--profile needs adaptation; leave out --no-adapt")
     microphone = Microphone("microphone", args.device, required=True, channel=args.channel)
     is_live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and not (args.json or args.plain)
+    if not is_live:  # the live view holds the log back
+        unblock_stderr()
     settings = replace(spotter_settings(args), candidates=is_live)
     config = SourceConfig(microphone, settings, "microphone", adapt=not args.no_adapt, profile=args.profile)
     table = Table(config.settings.keywords, "time")

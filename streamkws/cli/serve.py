@@ -6,6 +6,7 @@ import signal
 from argparse import Namespace
 
 from streamkws.cli.signals import stop_on_signals
+from streamkws.cli.unblocked import unblock_stderr
 from streamkws.service.claims import Claims
 from streamkws.service.config import read_config
 from streamkws.service.daemon import Daemon
@@ -13,6 +14,7 @@ from streamkws.service.daemon import Daemon
 
 def run(args: Namespace) -> int:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    unblock_stderr()
     config = read_config(args.config)
     _allow_many_sockets()
     with Claims() as claims:

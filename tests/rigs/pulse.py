@@ -76,6 +76,9 @@ class SoundServer:
         players = [subprocess.Popen(["paplay", "-d", name, clip], env=self.env) for name in microphones]
         assert [player.wait(PATIENCE_S) for player in players] == [0] * len(players)
 
+    def is_recorded(self):
+        return bool(subprocess.check_output(["pactl", "list", "short", "source-outputs"], env=self.env))
+
     def freeze(self):
         self._process.send_signal(signal.SIGSTOP)
 
