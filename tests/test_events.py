@@ -24,6 +24,7 @@ from streamkws.service.loop import Loop
 from streamkws.service.publisher import QUEUED_EVENTS, Publisher
 from streamkws.service.requests import Command
 from streamkws.service.responder import Responder
+from streamkws.service.runs import Runs
 
 DETECTION = Event(
     "detection",
@@ -40,8 +41,8 @@ class Station:
 
     def __init__(self, endpoint, history=1000):
         self.endpoint, self._claims, self._loop = endpoint, Claims(), Loop()
-        self._claims.folder(ipc_path(endpoint).parent)
-        self.publisher = publisher = Publisher(self._claims, endpoint, history)
+        self._claims.folder(folder := ipc_path(endpoint).parent)
+        self.publisher = publisher = Publisher(self._claims, endpoint, history, Runs(folder))
         responder = Responder(self._claims, self._loop, None, {"replay": Command(publisher.replay)})
         publisher.replay_endpoint = free_endpoint()
         self._claims.bind(responder.socket, publisher.replay_endpoint, "replay")
@@ -205,3 +206,23 @@ def test_resuming_after_a_restart_gives_the_whole_new_run(station, keep):
 def test_another_runs_events_are_not_replayed(station):
     with pytest.raises(InputError, match="another run"):
         Controller(station.publisher.replay_endpoint).ask("replay", run="earlier")
+
+
+def test_a_run_whose_start_was_missed_and_that_is_over_when_it_is_read_begins_with_a_gap(
+    keep, short_path, monkeypatch
+):
+    monkeypatch.setattr(subscriber_module, "REPLAY_TIMEOUT_S", 0.1)
+    with closing(Station(f"ipc://{short_path}/events")) as station:
+        station.publish(DETECTION, DETECTION)
+        subscriber = station.joined(keep(Subscriber(station.endpoint, past_s=1e6)))
+        station.publish(BEAT, Event("stopped"))
+    assert numbers(subscriber, 3) == [(1, 2), 3, 4]
+    assert subscriber.receive(0.5) is None
+
+
+def test_a_subscriber_to_key_presses_is_told_of_those_that_it_missed(station, keep):
+    station.publish(Event("dtmf", "pbx", "call", {"digit": "4"}), DETECTION)
+    subscriber = station.joined(keep(Subscriber(station.endpoint, "dtmf/pbx/", past_s=1e6)))
+    station.publish(Event("dtmf", "pbx", "call", {"digit": "2"}))
+    events = [subscriber.receive(PATIENCE_S) for _ in range(2)]
+    assert [(each["type"], each.get("digit")) for each in events] == [("withheld", None), ("dtmf", "2")]

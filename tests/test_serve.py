@@ -41,7 +41,7 @@ def test_a_call_is_told_from_start_to_end_and_leaves_no_audio_behind(serve, star
     assert stat.S_IMODE(daemon.state.stat().st_mode) == 0o700
     assert stat.S_IMODE((daemon.state / "control").stat().st_mode) == 0o600
     assert daemon.stop() == 0
-    assert not any(path.stat().st_size for path in daemon.state.iterdir())
+    assert [path.name for path in daemon.state.iterdir() if path.stat().st_size] == ["streamkws-runs.json"]
 
 
 def test_a_keyword_is_published_while_the_call_goes_on_and_sigterm_flushes_the_next(serve, demo_samples):

@@ -12,7 +12,11 @@ Json = dict[str, Any]
 
 
 def connected(kind: int, endpoint: str, **options: int | bytes) -> zmq.Socket[bytes]:
-    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+    return connect(zmq.Context.instance().socket(kind), endpoint, **options)
+
+
+def connect(socket: zmq.Socket[bytes], endpoint: str, **options: int | bytes) -> zmq.Socket[bytes]:
+    """A socket that cannot connect is closed."""
     defaults = {"linger": 0, "maxmsgsize": MAX_MESSAGE_BYTES, "ipv6": "[" in endpoint}
     for name, value in {**defaults, **options}.items():
         setattr(socket, name, value)

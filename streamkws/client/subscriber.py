@@ -4,16 +4,18 @@ import json
 import logging
 import math
 import time
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Self
 
 import zmq
 
 from streamkws.client.controller import Controller
-from streamkws.client.sockets import Json, connected
+from streamkws.client.liveness import Liveness
+from streamkws.client.sockets import Json, connect
 from streamkws.errors import InputError
 from streamkws.service.endpoint import DEFAULT_ENDPOINT, host_and_port, ipc_path
-from streamkws.service.events import SCHEMA_VERSION, topic_of
+from streamkws.service.events import DTMF, SCHEMA_VERSION, WITHHELD, topic, topic_of
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +29,9 @@ _KEEPALIVE = {"tcp_keepalive": 1, "tcp_keepalive_idle": 10, "tcp_keepalive_intvl
 class Subscriber:
     """Gives every event since `past_s` seconds before it was made, asking for a replay of those it missed.
 
-    What cannot be replayed comes as one event of type "gap". To resume where an earlier subscriber stopped,
-    pass its `position` as `after`. One thread at a time may use it.
+    What cannot be replayed comes as one event of type "gap", whose `last` is None if the daemon has gone and
+    nobody knows how far it came. To resume where an earlier subscriber stopped, pass its `position` as
+    `after`. One thread at a time may use it.
     """
 
     def __init__(
@@ -44,26 +47,38 @@ class Subscriber:
         # A run that `after` does not know began since then, so all of it is wanted.
         self._since_s = -math.inf if after else time.monotonic() - past_s
         self._pending: Iterator[Json] = iter(())
+        self._resumed = set(self.position)
+        self._ended: set[str] = set()  # the runs whose end has been told
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
+        self._liveness = Liveness(self._socket)
+        self._close = weakref.finalize(self, self._liveness.close)
+        self._close.atexit = False  # another thread may still be receiving then
         # `seq` counts all topics, so only a subscription to everything can tell what is missing.
-        self._socket = connected(zmq.SUB, endpoint, subscribe=b"", **_KEEPALIVE)
+        connect(self._socket, endpoint, subscribe=b"", **_KEEPALIVE)
 
     def receive(self, timeout_s: float = math.inf) -> Json | None:
         """The next event, or None if none comes in time. A replay that is under way can add to the wait."""
         deadline_s = time.monotonic() + timeout_s
         while True:
             for event in self._pending:
-                if event["type"] == "gap" or topic_of(event).startswith(self._topic):
+                if self._is_wanted(event):
                     return event
-            wait_s = min(max(0.0, deadline_s - time.monotonic()), 60.0)
-            if self._socket.poll(math.ceil(1000 * wait_s)):
+            if self._socket.poll(0):
                 self._pending = self._leading_to(self._read())
-            elif time.monotonic() >= deadline_s:
+            elif gone := self._liveness.gone():
+                log.warning("the daemon at %s has died or hangs, or cannot be reached", self._endpoint)
+                self._pending = self._end_of(gone[0], None)
+            elif (now_s := time.monotonic()) >= deadline_s:
                 return None
+            else:
+                wait_s = min(deadline_s, self._liveness.due_s(), now_s + 60) - now_s
+                zmq.select([self._socket, self._liveness.socket], [], [], max(wait_s, 0.001))
 
     def __iter__(self) -> Iterator[Json]:
         return iter(self.receive, None)
 
     def close(self) -> None:
+        self._close()
         self._socket.close()
 
     def __enter__(self) -> Self:
@@ -71,6 +86,11 @@ class Subscriber:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _is_wanted(self, event: Json) -> bool:
+        if event["type"] == WITHHELD and self._topic.startswith(topic(DTMF)):
+            return True
+        return event["type"] == "gap" or topic_of(event).startswith(self._topic)
 
     def _read(self) -> Json:
         try:
@@ -83,26 +103,55 @@ class Subscriber:
 
     def _leading_to(self, event: Json) -> Iterator[Json]:
         """Whatever is missing before the event, and then the event."""
-        run = event["run"]
-        if run not in self.position:
-            log.info("connected to %s", self._endpoint)
+        self._ended.discard(event["run"])  # it was only out of reach
+        self._liveness.hear(event)
         try:
-            while self.position.get(run, 0) < event["seq"] - 1 and (page := self._replay(event)):
-                for missed in page:
-                    yield from self._advance(missed)
+            yield from self._replay(event)
         except InputError as error:
             log.warning("cannot replay missed events: %s", error)
         yield from self._advance(event)
 
-    def _replay(self, event: Json) -> list[Json]:
-        run = event["run"]
+    def _replay(self, event: Json) -> Iterator[Json]:
+        run, seq = event["run"], event["seq"]
+        if self.position.get(run) == seq - 1:
+            return
         daemon = Controller(self._reachable(event["replay"]), timeout_s=REPLAY_TIMEOUT_S)
-        if run in self.position:
-            answer = daemon.ask("replay", run=run, first=self.position[run] + 1)
-        else:
+        answer = None
+        if run not in self.position:
+            log.info("connected to %s", self._endpoint)
             answer = self._first_page(daemon, run)
-        self.position.setdefault(run, min(answer["first"], event["seq"]) - 1)
-        return [missed for missed in answer["events"] if missed["seq"] < event["seq"]]
+            yield from self._ends_of(answer.get("earlier", []))
+            self.position[run] = min(answer["first"], seq) - 1
+        while self.position[run] < seq - 1:
+            answer = answer or daemon.ask("replay", run=run, first=self.position[run] + 1)
+            if not (page := [missed for missed in answer["events"] if missed["seq"] < seq]):
+                return
+            for missed in page:
+                yield from self._advance(missed)
+            answer = None
+
+    def _ends_of(self, earlier: list[Json]) -> Iterator[Json]:
+        """What was missed of the runs before a new one. They come oldest first."""
+        # The subscriber that this one resumes has told of the runs before its last.
+        resumed = [at for at, each in enumerate(earlier) if each["run"] in self._resumed]
+        is_wanted = False
+        for each in earlier[max(resumed, default=0) :]:
+            is_wanted |= each["run"] in self.position or each["age"] < self._age_s(0)
+            if is_wanted:
+                yield from self._end_of(each["run"], each["last"])
+
+    def _end_of(self, run: str, last: int | None) -> Iterator[Json]:
+        self._liveness.forget(run)
+        if run not in self._ended:
+            self._ended.add(run)
+            yield from self._gap(run, last)
+
+    def _gap(self, run: str, last: int | None) -> Iterator[Json]:
+        """Passes over the run's events up to `last`, if any of them has not been given."""
+        given = self.position.setdefault(run, 0)
+        if last is None or last > given:
+            self.position[run] = last or given
+            yield {"type": "gap", "run": run, "first": given + 1, "last": last}
 
     def _first_page(self, daemon: Controller, run: str) -> Json:
         """The daemon counts back from when the request arrives, so the age must cover the way there."""
@@ -116,12 +165,13 @@ class Subscriber:
 
     def _advance(self, event: Json) -> Iterator[Json]:
         run, seq = event["run"], event["seq"]
-        last = self.position.setdefault(run, seq - 1)
-        if seq > last + 1:
-            self.position[run] = seq - 1
-            yield {"type": "gap", "run": run, "first": last + 1, "last": seq - 1}
-        if seq > last:
+        yield from self._gap(run, seq - 1)
+        if seq > self.position[run]:
             self.position[run] = seq
+            if event["type"] == "stopped":
+                log.info("the daemon at %s has stopped", self._endpoint)
+                self._liveness.forget(run)
+                self._ended.add(run)
             yield event
 
     def _age_s(self, slack_s: float) -> float:

@@ -26,6 +26,7 @@ from streamkws.service.profile_commands import ProfileCommands
 from streamkws.service.publisher import Publisher
 from streamkws.service.requests import Command
 from streamkws.service.responder import Responder, outcome
+from streamkws.service.runs import Runs
 from streamkws.service.setup import Setup
 from streamkws.service.status import Status, in_brief, status_of
 from streamkws.service.worker import Worker
@@ -43,7 +44,7 @@ class Daemon:
         claims.folder(addresses.state_dir)
         self.loop = claims.enter_context(contextlib.closing(Loop()))
         self._worker = claims.enter_context(contextlib.closing(Worker("commands", self.loop.mailbox)))
-        self._publisher = Publisher(claims, addresses.publish, config.history)
+        self._publisher = Publisher(claims, addresses.publish, config.history, Runs(addresses.state_dir))
         self._clips = ClipStore(addresses.state_dir / "clips")
         self.pipeline = Pipeline(config.threads or default_threads(), self.loop, self._publish)
         claims.callback(self.pipeline.pool.stop, 0, 0)
@@ -66,6 +67,7 @@ class Daemon:
         """Returns after `loop.stop`, once pending detections are published."""
         with contextlib.closing(self._keeper), contextlib.closing(self.pipeline):
             self._setup.start()
+            self._publisher.begin()
             self._setup.on_change = self._reconfigured
             gc.freeze()  # each full collection would stop every thread to walk numba's objects
             keep_watchdog_fed(self.loop, self.pipeline.turned_s)
@@ -74,7 +76,7 @@ class Daemon:
             notify("READY=1")
             self.loop.run()
             notify("STOPPING=1")
-        self._publish(Event("stopped"))
+        self._publisher.end()
 
     def reload(self) -> None:
         """Returns at once. A signal handler may call it."""
@@ -143,3 +145,4 @@ class Daemon:
         config = self._setup.config
         self._heart.interval_s, self._publisher.history.most = config.heartbeat_s, config.history
         self._publish(Event("reconfigured"))
+        self._heart.hasten()  # subscribers learn from it how long to wait for the next

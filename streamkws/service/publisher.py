@@ -10,6 +10,7 @@ from streamkws.errors import InputError
 from streamkws.service.claims import Claims
 from streamkws.service.events import DTMF, HEARTBEAT, SCHEMA_VERSION, WITHHELD, Event, topic, topic_of
 from streamkws.service.history import History
+from streamkws.service.runs import Runs
 
 QUEUED_EVENTS = 10_000  # for each subscriber; beyond it that subscriber misses events
 
@@ -17,13 +18,21 @@ QUEUED_EVENTS = 10_000  # for each subscriber; beyond it that subscriber misses 
 class Publisher:
     """Numbers events and sends them without ever waiting. Only one thread may use it."""
 
-    def __init__(self, claims: Claims, endpoint: str, history: int) -> None:
+    def __init__(self, claims: Claims, endpoint: str, history: int, runs: Runs) -> None:
+        self._runs = runs
         self.run = str(uuid.uuid4())
         self.history = History(history)
         self.replay_endpoint = ""
         self.socket = claims.socket(zmq.XPUB, QUEUED_EVENTS)
         self.socket.setsockopt(zmq.XPUB_VERBOSE, 1)  # shows every subscription, not only a topic's first
         claims.bind(self.socket, endpoint, "publish")
+
+    def begin(self) -> None:
+        self._runs.note(self.run, None)
+
+    def end(self) -> None:
+        self.publish(Event("stopped"))
+        self._runs.note(self.run, self.history.last_seq)
 
     def publish(self, event: Event) -> None:
         envelope = {"schema": SCHEMA_VERSION, "run": self.run, "seq": self.history.last_seq + 1}
@@ -41,4 +50,4 @@ class Publisher:
     def replay(self, first: int = 1, within: float = math.inf, run: str | None = None) -> dict[str, object]:
         if run not in (None, self.run):
             raise InputError("those events are from another run of the daemon")
-        return self.history.page(first, within)
+        return {**self.history.page(first, within), "earlier": self._runs.earlier()}
