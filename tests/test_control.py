@@ -1,9 +1,12 @@
 """`streamkws ctl`, reloads and keys, against real daemons."""
 
 import json
+import os
+import shutil
 import signal
 import socket
 import stat
+from pathlib import Path
 
 import pytest
 import zmq
@@ -15,7 +18,9 @@ from streamkws.cli import run
 from streamkws.client import Controller, controller
 from streamkws.client.sockets import connected
 from streamkws.errors import InputError
+from streamkws.model import shipped_folder
 from streamkws.service.certificates import read_key_pair, read_public_key
+from streamkws.verifier.weights import encoder_path
 
 RATE = demo.SAMPLE_RATE
 
@@ -114,6 +119,48 @@ def test_a_forced_reload_replaces_a_source_on_its_own_port(serve, ctl, demo_samp
     daemon.until("stream_end", stream=call.id, reason="stopped")
     daemon.call().say(demo_samples).hang_up()
     assert daemon.until("detection")["source"] == "renamed"
+
+
+def test_a_reload_says_which_edits_calls_and_learning_it_took_away(serve, ctl, demo_samples):
+    def kinds(**options):
+        return [(each["source"], each["kind"]) for each in daemon.ask("reload", **options)["lost"]]
+
+    daemon = serve(pbx := audiosocket(adapt=True))
+    for phrase in ("open the door", "close the door"):
+        ctl(daemon, "add", phrase)
+    ctl(daemon, "remove", "hey computer")
+    daemon.rewrite(keywords=[*demo.SPANS, "close the door"])
+    assert ctl(daemon, "reload").splitlines() == [
+        'pbx: the keyword "open the door", as "ctl add" gave it, is gone',
+        'pbx: the keyword "hey computer", which "ctl remove" took, is back',
+    ]
+    daemon.log.wait_for('warning: pbx: the keyword "open the door"')
+    call = daemon.call().say(demo_samples[:RATE])
+    daemon.until("stream_start", stream=call.id)
+    daemon.rewrite(keywords=["hey computer"])
+    assert kinds() == []
+    daemon.rewrite(sources=[{**pbx, "adapt": False}])
+    assert kinds() == [("pbx", "adaptation")]
+    daemon.ask("add", phrase="hey computer", fa_per_hour=1)
+    daemon.rewrite(sources=[{**pbx, "name": "renamed"}])
+    assert kinds(force=True) == [("pbx", "added"), ("pbx", "calls")]
+
+
+def test_a_reload_says_that_it_set_a_profile_aside(serve):
+    daemon = serve(audiosocket(profile="ann"))
+    daemon.rewrite(language="zh", keywords=["你好世界"])
+    assert [each["kind"] for each in daemon.ask("reload")["lost"]] == ["profile"]
+
+
+@pytest.mark.parametrize("action", [["reload"], ["add", "open the door"]], ids=lambda action: action[0])
+def test_a_change_says_that_it_lost_the_verifier(serve, ctl, whisper, short_path, action):
+    (cache := short_path / "streamkws").mkdir()
+    converted = Path(shutil.copy(encoder_path(shipped_folder("en"), insist=True), cache))
+    env = os.environ | {"XDG_CACHE_HOME": str(short_path), "STREAMKWS_WHISPER": str(short_path / "absent")}
+    daemon = serve(audiosocket(), verifier="auto", env=env)
+    assert daemon.ask("status")["sources"]["pbx"]["verifier"]
+    converted.unlink()
+    assert "pbx: the verifier is off" in ctl(daemon, *action)
 
 
 def test_a_stop_in_the_middle_of_a_reload_is_clean(serve, demo_samples):

@@ -1,12 +1,16 @@
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from rigs.processes import require
+from rigs import wire
+from rigs.daemon import after_shell
+from rigs.processes import STREAMKWS, free_endpoint, free_port, require
 
+from streamkws.cli import run
 from streamkws.cli.parser import build_parser
 
 UNITS = Path(__file__).parents[1] / "systemd"
@@ -31,11 +35,35 @@ def test_the_unit_is_valid_and_starts_the_daemon(short_path, scope):
 
 
 @pytest.mark.parametrize("scope", ["system", "user"])
-def test_a_reload_checks_the_daemons_own_file_first_so_that_systemctl_reports_a_mistake(scope):
+def test_systemctl_reload_needs_no_credential_and_fails_when_the_daemon_refuses(serve, short_path, scope):
+    def reload():
+        """Runs the unit's commands as systemd may: without the service's credentials."""
+        for command in re.findall(r"^ExecReload=(.*)", text, re.MULTILINE):
+            command = command.replace(program, shlex.join(STREAMKWS)).replace(path, str(daemon.path))
+            script = f"MAINPID={daemon.process.pid}; {command}"
+            done = subprocess.run(script, shell=True, capture_output=True, text=True)
+            if done.returncode:
+                return done.stderr
+        return None
+
     text = (UNITS / scope / "streamkws.service").read_text()
-    start, check, signal = re.findall(r"^Exec(?:Start|Reload)=(.*)", text, re.MULTILINE)
-    assert check == start.replace(" serve ", " check-config ")
-    assert signal.endswith("kill -HUP $MAINPID")
+    program, path = re.search(r"^ExecStart=(\S+) serve --config (\S+)", text, re.MULTILINE).groups()
+    (credentials := short_path / "credentials").mkdir()
+    (credentials / "token").write_text(wire.TWILIO_TOKEN)
+    assert run(["keygen", str(credentials / "key")]) == 0
+    twilio = {"name": "twilio", "type": "twilio", "listen": free_port(), "url": wire.TWILIO_URL}
+    own = "/proc/self/cwd"  # for the daemon alone, this is where the credentials are
+    keys = {"secret_key": f"{own}/key.key_secret", "allowed_keys": f"{own}/key.key"}
+    daemon = serve(
+        {**twilio, "auth_token_file": f"{own}/token"},
+        events={"control": free_endpoint(), **keys},
+        program=after_shell(f"cd {credentials}"),
+    )
+    daemon.rewrite(keywords=["open the door"])
+    assert reload() is None
+    assert [each["phrase"] for each in daemon.ask("list")["keywords"]] == ["open the door"]
+    daemon.rewrite(threads=3)  # the file is valid, and only the daemon can tell that it is not reloadable
+    assert 'a reload cannot change "threads"' in reload()
 
 
 def test_the_system_unit_has_an_exposure_of_two_or_less():

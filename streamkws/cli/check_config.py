@@ -6,15 +6,12 @@ from dataclasses import replace
 from streamkws.cli.console import write_line
 from streamkws.service.config import Config, read_config
 from streamkws.service.paths import check_paths
-from streamkws.sources.source import UsesFiles
 
 
 def run(args: Namespace) -> int:
     config = read_config(args.file or args.config)
     check_paths(config)
-    for each in config.sources:
-        if isinstance(each.source, UsesFiles):
-            each.source.check_files()
+    config.check_files()
     for settings in dict.fromkeys(each.settings for each in config.sources):
         # With "auto" the verifier cannot make a configuration invalid, so it is not worth a download.
         replace(settings, verifier="on" if settings.verifier == "on" else "off").build()

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from streamkws.cli.console import write_line
 from streamkws.client import Controller
 from streamkws.client.sockets import Json
-from streamkws.service.endpoint import control_in
+from streamkws.service.endpoint import control_in, find_control, is_within_reach
 from streamkws.settings.state import default_state_dir
 
 log = logging.getLogger(__name__)
 
+RELOAD_TIMEOUT_S = 900.0  # it may download the verifier, as a start may
 _NOT_ARGUMENTS = ("command", "action", "config", "endpoint", "key", "server_key", "json")
 
 
@@ -20,7 +21,8 @@ def run(args: Namespace) -> int:
     given = vars(args)
     if "verdict" in given:
         given["right"] = given.pop("verdict") == "right"
-    daemon = Controller(_endpoint(args), key=given.get("key"), server_key=given.get("server_key"))
+    patience = {"timeout_s": RELOAD_TIMEOUT_S} if args.action == "reload" else {}
+    daemon = Controller(_endpoint(args), key=given.get("key"), server_key=given.get("server_key"), **patience)
     answer = daemon.ask(args.action, **{name: given[name] for name in given if name not in _NOT_ARGUMENTS})
     if "json" in args:
         write_line(json.dumps(answer))
@@ -37,9 +39,12 @@ def _endpoint(args: Namespace) -> str | None:
         return vars(args).get("endpoint")
     from streamkws.service.config import read_control  # slow to import
 
-    endpoint = min(read_control(args.config))  # ipc sorts before tcp, and needs no key
+    own, configured = read_control(args.config)
     # The system unit's default folder is not this user's, so the default socket has to be looked for.
-    return None if endpoint == control_in(default_state_dir()) else endpoint
+    found = find_control() if own == control_in(default_state_dir()) else own
+    if configured == (own,) or ("key" not in args and is_within_reach(found)):
+        return found
+    return min(configured)  # ipc sorts before tcp, and needs no key
 
 
 def _status(status: Json) -> Iterator[str]:
@@ -76,6 +81,10 @@ def _list(answer: Json) -> Iterator[str]:
         ways = "".join(f', as "{way}"' for way in (*keyword["sounds_like"], *keyword["phones"]))
         budget = f"{keyword['fa_per_hour']:g} false alarms an hour"
         yield f"{keyword['source']}: {keyword['phrase']}{ways} ({budget})"
+
+
+def _lost(answer: Json) -> Iterator[str]:
+    return (f"{each['source']}: {each['text']}" for each in answer["lost"])
 
 
 def _muted(answer: Json) -> Iterator[str]:
@@ -130,5 +139,6 @@ _VIEWS: dict[str, Callable[[Json], Iterator[str]]] = {
     "mute": _muted,
     "check": _check,
     "profiles": _profiles,
+    **dict.fromkeys(("add", "remove", "reload"), _lost),
     **dict.fromkeys(("freeze", "thaw", "rollback", "reset", "feedback"), _changed),
 }

@@ -1,7 +1,6 @@
 """Asking a daemon to do things."""
 
 import json
-import os
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import zmq
 from streamkws.client.sockets import Json, connected
 from streamkws.errors import InputError
 from streamkws.service.certificates import read_key_pair, read_public_key
-from streamkws.service.endpoint import find_control, ipc_path
+from streamkws.service.endpoint import find_control, ipc_path, is_within_reach
 
 CONNECT_TIMEOUT_S = 5.0
 
@@ -39,7 +38,7 @@ class Controller:
 
     def ask(self, command: str, **arguments: object) -> Json:
         """The answer, or InputError if the daemon refuses or does not answer. Any thread may call it."""
-        if (path := ipc_path(self.endpoint)) and not os.access(path, os.W_OK):
+        if not is_within_reach(self.endpoint):
             raise InputError(
                 f"no daemon of this user is at {self.endpoint}; start it, ask as the user who runs it, "
                 "or name another configuration or endpoint"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.service.audio_check import check_audio
+from streamkws.service.losses import Loss
 from streamkws.service.mutes import Mutes
 from streamkws.service.pipeline import Pipeline
 from streamkws.service.requests import Answer, Command
@@ -53,23 +54,25 @@ class Commands:
         phones: Sequence[str] = (),
         fa_per_hour: float | None = None,
     ) -> Answer:
-        self._setup.add(Keyword(phrase.strip(), tuple(sounds_like), tuple(phones), fa_per_hour), source)
+        lost = self._setup.add(
+            Keyword(phrase.strip(), tuple(sounds_like), tuple(phones), fa_per_hour), source
+        )
         log.info('added the keyword "%s"', phrase)
-        return {}
+        return _answer(lost)
 
     def remove(self, phrase: str, source: str | None = None) -> Answer:
-        self._setup.remove(phrase.strip(), source)
+        lost = self._setup.remove(phrase.strip(), source)
         log.info('removed the keyword "%s"', phrase)
-        return {}
+        return _answer(lost)
 
     def reload(self, force: bool = False) -> Answer:
         try:
-            self._setup.reload(force)
+            lost = self._setup.reload(force)
         except InputError as error:
             log.error("reload refused, so the old configuration stays: %s", error)
             raise
         log.info("reloaded %s", self._setup.config.path)
-        return {}
+        return _answer(lost)
 
     def check(self, source: str | None = None) -> Answer:
         intakes = [self._pipeline.sources[each.name].intake for each in self._setup.named(source)]
@@ -77,3 +80,7 @@ class Commands:
         if not newest:
             raise InputError("no stream is open; streamkws ctl status shows the sources")
         return {"sources": check_audio(newest)}
+
+
+def _answer(lost: Sequence[Loss]) -> Answer:
+    return {"lost": [loss._asdict() for loss in lost]}

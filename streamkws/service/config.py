@@ -11,7 +11,7 @@ from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_v
 from streamkws.settings.state import parse_profile_name
 from streamkws.sources import keys
 from streamkws.sources.catalog import parse_source, type_of
-from streamkws.sources.source import Source
+from streamkws.sources.source import Source, UsesFiles
 
 MAX_SOURCES = 256
 MAX_STREAMS = 100_000
@@ -82,6 +82,11 @@ class Config:
                 origin = self.origins.get(key, self.path)
                 raise InputError(f'{origin}: a reload cannot change "{key}"; restart the daemon')
 
+    def check_files(self) -> None:
+        for each in self.sources:
+            if isinstance(each.source, UsesFiles):
+                each.source.check_files()
+
     def _fixed(self) -> dict[str, object]:
         names = ("state_dir", "publish", "replay", "control", "secret_key", "metrics")
         return {**{name: getattr(self.addresses, name) for name in names}, "threads": self.threads}
@@ -106,9 +111,11 @@ def read_config(path: Path) -> Config:
     )
 
 
-def read_control(path: Path) -> tuple[str, ...]:
-    """Only where the daemon is controlled, so that a mistake among its keywords does not hide it."""
-    return parse_control(*_sections(path))
+def read_control(path: Path) -> tuple[str, tuple[str, ...]]:
+    """Gives the owner's socket and the configured ones. It reads no keyword and no secret."""
+    top, events = _sections(path)
+    (own,) = parse_control(top, {})
+    return own, parse_control(top, events)
 
 
 def _sections(path: Path) -> tuple[dict[str, Value], dict[str, Value]]:

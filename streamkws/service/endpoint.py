@@ -40,11 +40,16 @@ def is_local(endpoint: str) -> bool:
         return False
 
 
+def is_within_reach(endpoint: str) -> bool:
+    """False for a socket's path that is absent or is another user's."""
+    return (path := ipc_path(endpoint)) is None or os.access(path, os.W_OK)
+
+
 def control_in(state_dir: Path) -> str:
     return f"ipc://{state_dir / 'control'}"
 
 
 def find_control() -> str:
     """The default control socket of this user's daemon, or else of the system's."""
-    folders = default_state_dir(), SYSTEM_STATE_DIR
-    return control_in(next((each for each in folders if os.access(each / "control", os.W_OK)), folders[0]))
+    endpoints = control_in(default_state_dir()), control_in(SYSTEM_STATE_DIR)
+    return next(filter(is_within_reach, endpoints), endpoints[0])

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
+from streamkws.service import losses
 from streamkws.service.capacity import probe
 from streamkws.service.config import Config, SourceConfig, read_config
 from streamkws.service.keeper import Keeper
+from streamkws.service.losses import Loss
 from streamkws.service.mailbox import Mailbox
 from streamkws.service.notify import reloading
 from streamkws.service.pipeline import Pipeline, Spotters
@@ -22,6 +24,7 @@ class Setup:
 
     def __init__(self, config: Config, pipeline: Pipeline, mailbox: Mailbox, keeper: Keeper) -> None:
         self.config, self._pipeline, self._mailbox, self.keeper = config, pipeline, mailbox, keeper
+        self._read = config.sources  # as the file had them, before any `add` or `remove`
         self._spotters: Spotters = {}
         self.on_change: Callable[[], None] = lambda: None  # called in the main thread
 
@@ -29,24 +32,28 @@ class Setup:
         self._pipeline.pool.limits = self.config.limits  # a call can come before the swap is complete
         self._change(self.config, {}, lambda swap: swap())
 
-    def reload(self, force: bool) -> None:
+    def reload(self, force: bool) -> list[Loss]:
         with reloading():
             config = read_config(self.config.path)
             config.check_reloadable(self.config)
-            self._change(config, {}, self._mailbox.ask, force)  # anew, since a model may have changed
+            config.check_files()  # here, where a file that does not answer holds up no event
+            undone = list(losses.of_edits(self._read, self.config.sources, config.sources))
+            lost = self._change(config, {}, self._mailbox.ask, force)  # anew, since a model may have changed
+            self._read = config.sources
+        return [*_logged(undone), *lost]
 
     def refresh(self) -> None:
         """After a profile's pronunciations have changed."""
         self._change(self.config, self._spotters, self._mailbox.ask)
 
-    def add(self, keyword: Keyword, source: str | None) -> None:
+    def add(self, keyword: Keyword, source: str | None) -> list[Loss]:
         """Replaces a keyword that it would repeat."""
-        self._edit(source, keyword.phrase, [keyword])
+        return self._edit(source, keyword.phrase, [keyword])
 
-    def remove(self, phrase: str, source: str | None) -> None:
+    def remove(self, phrase: str, source: str | None) -> list[Loss]:
         if all(_without(phrase, each) == each.settings.keywords for each in self.named(source)):
             raise InputError(f'there is no keyword "{phrase}"; streamkws ctl list shows them')
-        self._edit(source, phrase, [])
+        return self._edit(source, phrase, [])
 
     def named(self, source: str | None) -> Sequence[SourceConfig]:
         """None names them all."""
@@ -55,7 +62,7 @@ class Setup:
             raise InputError(f'there is no source "{source}"; the sources are {names}')
         return found
 
-    def _edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> None:
+    def _edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> list[Loss]:
         sources = {each.name: each for each in self.config.sources}
         for each in self.named(source):
             keywords = (*_without(phrase, each), *added)
@@ -65,7 +72,7 @@ class Setup:
                 )
             sources[each.name] = replace(each, settings=replace(each.settings, keywords=keywords))
         config = replace(self.config, sources=tuple(sources.values()))
-        self._change(config, self._spotters, self._mailbox.ask)
+        return self._change(config, self._spotters, self._mailbox.ask)
 
     def _change(
         self,
@@ -73,12 +80,15 @@ class Setup:
         built: Spotters,
         in_main: Callable[[Callable[[], None]], None],
         force: bool = False,
-    ) -> None:
+    ) -> list[Loss]:
         """Does the slow part here, and hands `in_main` the step that the main thread must take."""
+        lost: list[Loss] = []
 
         def swap() -> None:
             pool = self._pipeline.pool
+            before = [losses.Before.of(running) for running in self._pipeline.sources.values()]
             self._pipeline.apply(sources, spotters, force, profiles)
+            lost.extend(losses.of_sources(before, self._pipeline.sources))
             self.config, self._spotters = config, spotters
             pool.limits, pool.capacity.probed_cost = config.limits, cost
             for each in sources:
@@ -93,6 +103,13 @@ class Setup:
             # An adapting stream has kernels of its own, which the main thread has no time to compile.
             spotters[sources[0].settings].stream(adapt=any(each.adapt for each in sources))
             in_main(swap)
+        return _logged(lost)
+
+
+def _logged(lost: list[Loss]) -> list[Loss]:
+    for loss in lost:
+        log.warning("%s: %s", loss.source, loss.text)
+    return lost
 
 
 def _without(phrase: str, source: SourceConfig) -> tuple[Keyword, ...]:
