@@ -148,6 +148,14 @@ def test_a_sender_in_real_time_is_read_even_when_decoding_has_stopped():
         assert not call.should_wait(0.2 * number + 0.06)
 
 
+@pytest.mark.parametrize(("frame_bytes", "n_reports"), [(160, 1), (320, 0), (640, 1), (32000, 0)])
+def test_another_codec_that_is_labelled_as_8_khz_linear_is_noticed(frame_bytes, n_reports):
+    call = Call(intake := RecordedIntake(), "pbx")
+    for number in range(250):
+        call.receive(GREETING + audiosocket(0x10, bytes(frame_bytes)), 0.02 * number)
+    assert intake.rejections["audio comes at another rate than its frames say"] == n_reports
+
+
 @given(st.integers(1, len(CALL)), st.integers(400, len(CALL)))
 def test_a_call_that_is_split_anywhere_or_cut_short_gives_its_whole_frames(size, length):
     intake = RecordedIntake()

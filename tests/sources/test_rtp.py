@@ -209,6 +209,55 @@ def test_a_refused_sender_is_asked_about_seldom_and_gets_in_when_there_is_room()
     assert port.refusals == 1
 
 
+def linear_call(kind, ticks, n_bytes, n_packets=250):
+    """Packets whose timestamps step by `ticks`, and all their samples."""
+    payloads = cut(data := noise(n_bytes * n_packets), n_bytes)
+    packets = [rtp(n, ticks * n - 5000, payload, kind=kind) for n, payload in enumerate(payloads)]
+    return packets, decoded(data, endian="BIG")
+
+
+@pytest.mark.parametrize(("kind", "packet_ms"), [(10, 20), (11, 20), (10, 10), (11, 40)])
+def test_asterisks_slin_is_noticed_by_its_clock_and_heard_at_8_khz(kind, packet_ms):
+    packets, audio = linear_call(kind, 8 * packet_ms, 16 * packet_ms, 5000 // packet_ms)
+    port = Port().send(*packets, every_s=packet_ms / 1000)
+    mistaken, line = port.lines
+    assert (mistaken.ending, line.sample_rate) == ("format changed", 8000)
+    assert len(line.audio) > 2.7 * 8000
+    np.testing.assert_array_equal(line.audio, audio[-len(line.audio) :])
+    assert port.rejections == {"payload type of 44.1 kHz with a clock of 8 kHz": 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "ticks", "n_bytes"),
+    [
+        (118, 160, 320),
+        (118, 960, 1920),
+        (11, 320, 640),
+        (0, 320, 320),
+        (0, 160, 320),
+        (118, 320, 1280),
+        (8, 160, 20),
+    ],
+    ids=["8 for 16 kHz", "48 for 16", "16 for 44.1", "16 for 8", "linear for mu-law", "stereo", "G.729"],
+)
+def test_any_other_clock_that_contradicts_its_payload_type_is_reported_once(kind, ticks, n_bytes):
+    port = Port().send(*linear_call(kind, ticks, n_bytes)[0])
+    assert port.rejections == {"clock contradicts payload type": 1}
+
+
+def test_jitter_stalls_bursts_and_suppressed_silence_are_not_taken_for_a_wrong_clock():
+    port, packets = Port(), linear_call(11, 882, 1764, 900)[0]
+    for packet, wait_s in zip(packets[:300], np.random.default_rng(0).exponential(0.02, 300), strict=True):
+        port.send(packet, every_s=wait_s)
+    for first in range(300, 600, 10):  # a sender that stops its clock while it is silent
+        port.send(*packets[first : first + 10]).wait(0.9)
+    port.send(*packets[600:], every_s=0)
+    spurts = [rtp(n, 160 * n + 800 * (n // 3), PAYLOADS[0]) for n in range(600)]
+    for first in range(0, 600, 3):
+        port.send(*spurts[first : first + 3], sender=BOB).wait(0.1)
+    assert ([line.sample_rate for line in port.lines], port.rejections) == ([44100, 8000], {})
+
+
 ODD_PACKETS = st.builds(
     rtp,
     st.integers(0, 40) | st.integers(0, 2**16),

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from streamkws.audio.pcm import ENCODINGS
-from streamkws.sources import endings
+from streamkws.sources import endings, rejections
 from streamkws.sources.audiosocket import frames
 from streamkws.sources.feed import Feed
 from streamkws.sources.malformed import Malformed
+from streamkws.sources.pace import Pace
 from streamkws.sources.session import Session
 from streamkws.sources.source import Intake
 
@@ -25,6 +26,8 @@ class Call(Session):
         self._audio_type: int | None = None
         self._audio: list[bytes] = []
         self._streams = 0
+        self._pace: Pace | None = Pace()  # until it has found the rate wrong
+        self._received_s = 0.0
 
     def receive(self, data: bytes, now_s: float) -> None:
         try:
@@ -91,5 +94,10 @@ class Call(Session):
 
     def _flush(self, now_s: float) -> None:
         if self._audio and self._feed:
-            self._feed.write(_decode(b"".join(self._audio)), now_s)
+            self._feed.write(samples := _decode(b"".join(self._audio)), now_s)
             self._audio.clear()
+            self._received_s += len(samples) / self._feed.sample_rate
+            # Asterisk labels every codec that AudioSocket has no type for as 8 kHz linear.
+            if self._pace and self._pace.wrong_speed(self._received_s, now_s):
+                self._pace = None
+                self._intake.rejected(rejections.WRONG_RATE)

@@ -1,16 +1,18 @@
 """One sender's packets, placed on one stream by their timestamps."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from streamkws.audio.pcm import Decode
-from streamkws.sources import endings
+from streamkws.sources import endings, listening, rejections
 from streamkws.sources.feed import Feed
 from streamkws.sources.malformed import Malformed
+from streamkws.sources.pace import STEADY, Pace
 from streamkws.sources.rtp.packet import Keypad, Packet, signed
-from streamkws.sources.rtp.payloads import COMFORT_NOISE, EVENTS, Codec
+from streamkws.sources.rtp.payloads import COMFORT_NOISE, EVENTS, SLIN, Codec
 from streamkws.sources.rtp.reorder import Reorder
-from streamkws.sources.source import Intake, Refused
+from streamkws.sources.source import Intake, Refused, Sender
 
 RETRY_S = 5.0  # RTP has no way to turn a sender away, and one that never hangs up must get in some time
 MAX_FORMAT_CHANGES = 8  # after these, one every RETRY_S
@@ -18,6 +20,7 @@ LONGEST_GAP_S = 60.0  # a timestamp that jumps by more than this and `idle_s` is
 
 _ROUNDING_S = 0.001
 _UNNOTICED_S = 0.2
+_LONGEST_MISFIT_S = 3.0  # longer than it takes to notice slin, whose packets may be misfits until then
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Terms:
 
 
 class Call:
-    def __init__(self, terms: Terms, sender: str, first: Packet, now_s: float) -> None:
+    def __init__(self, terms: Terms, sender: Sender, first: Packet, now_s: float) -> None:
         self.heard_s = now_s
         self.packets = 0
         self._terms, self._sender = terms, sender
@@ -44,6 +47,8 @@ class Call:
         self._decode: Decode | None = None
         self._tick_bytes = 1
         self._last_ticks = 0
+        self._types = terms.types
+        self._is_reported = False  # for a clock that contradicts its payload type
         self._begin(first)
 
     def push(self, packet: Packet, now_s: float) -> None:
@@ -63,6 +68,7 @@ class Call:
         self._flush(now_s)
         if self._feed:
             self._feed.settle_if_quiet(now_s)
+            self._check_clock()
 
     def end(self, reason: str, now_s: float) -> None:
         self._reorder.drain(now_s)
@@ -77,6 +83,23 @@ class Call:
         self._type: int | None = None  # of the audio that `_decode` is for
         self._timestamp: int | None = None  # of the audio that should come next
         self._missing = 0  # packets, since the last audio
+        self._pace, self._origin = Pace(), first[2]
+        # The latest unbroken run of packets that are not as long as their timestamps say.
+        self._misfit_sequence, self._misfit_since_s, self._misfit_s = -1, 0.0, 0.0
+
+    def _check_clock(self) -> None:
+        """Nothing is negotiated, so a sender may mean another rate or layout by a payload type."""
+        if self._type is None or self._timestamp is None:
+            return
+        codec = self._types[self._type]
+        position_s = ((self._timestamp - self._origin) & 0xFFFF_FFFF) / codec.clock_rate
+        speed = self._pace.wrong_speed(position_s, self._audio_s) or 0.0
+        if codec.may_be_slin and math.isclose(speed * codec.clock_rate, SLIN.clock_rate, rel_tol=STEADY):
+            self._types, self._type = {**self._types, self._type: SLIN}, None
+            self._terms.intake.rejected(rejections.ASTERISK_SLIN, self._sender)
+        elif (speed or self._misfit_s > _LONGEST_MISFIT_S) and not self._is_reported:
+            self._is_reported = True
+            self._terms.intake.rejected(rejections.WRONG_CLOCK, self._sender)
 
     def _take(self, packet: Packet, missing: int, now_s: float) -> None:
         kind, _, timestamp, _, payload = packet
@@ -98,10 +121,10 @@ class Call:
 
     def _prepare_for(self, packet: Packet, now_s: float) -> bool:
         """Deals with a packet that does not simply continue the audio. True if it is audio to be heard."""
-        kind, _, timestamp, _, payload = packet
+        kind, sequence, timestamp, _, payload = packet
         if not payload:  # a keep-alive, of any type
             return False
-        codec = self._terms.types.get(kind)
+        codec = self._types.get(kind)
         if codec is None:
             self._terms.unknown_type(kind)
             return False
@@ -120,10 +143,19 @@ class Call:
                 return False
             self._timestamp = timestamp
         else:
+            self._note_misfit(sequence, timestamp, now_s)
             self._bridge(feed, codec, timestamp, now_s)
         if kind != self._type:
             self._type, self._decode, self._tick_bytes = kind, codec.decoder(), codec.tick_bytes
         return True
+
+    def _note_misfit(self, sequence: int, timestamp: int, now_s: float) -> None:
+        """Silence may be left out after any packet, but not after every one."""
+        if self._timestamp is None or 4 * abs(signed(timestamp - self._timestamp, 32)) <= self._last_ticks:
+            return
+        if sequence != (self._misfit_sequence + 1) & 0xFFFF or now_s - self._audio_s > _UNNOTICED_S:
+            self._misfit_since_s = now_s
+        self._misfit_sequence, self._misfit_s = sequence, now_s - self._misfit_since_s
 
     def _bridge(self, feed: Feed, codec: Codec, timestamp: int, now_s: float) -> None:
         """Accounts for the time between the last audio and this."""
@@ -143,7 +175,7 @@ class Call:
         if self._feed:
             self._feed.close(endings.FORMAT_CHANGED)
         self._feed = self._type = None
-        details = {"sender": self._sender, "ssrc": f"{self.ssrc:08x}", "codec": codec.name}
+        details = {"sender": listening.show(self._sender), "ssrc": f"{self.ssrc:08x}", "codec": codec.name}
         try:
             line = self._terms.intake.open(codec.sample_rate, details=details)
         except Refused:

@@ -20,6 +20,7 @@ class Codec:
     name: str  # as in SDP
     clock_rate: int = 8000
     channels: int = 1
+    may_be_slin: bool = False  # Asterisk sends its 8 kHz linear under the same payload type
 
     @property
     def sample_rate(self) -> int:
@@ -40,13 +41,16 @@ class Codec:
         return lambda data: scale(np.asarray(state.decode(data), "<i2").tobytes())
 
 
+SLIN = Codec("L16", 8000)
+
+
 def default_types() -> dict[int, Codec]:
     """RFC 3551's, and Asterisk's own 19, 101 and 118."""
     types = {
         0: Codec("PCMU"),
         8: Codec("PCMA"),
-        10: Codec("L16", 44100, 2),
-        11: Codec("L16", 44100),
+        10: Codec("L16", 44100, 2, may_be_slin=True),
+        11: Codec("L16", 44100, may_be_slin=True),
         13: Codec(COMFORT_NOISE),
         19: Codec(COMFORT_NOISE),
         101: Codec(EVENTS),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamkws.sources import endings, listening, rejections
+from streamkws.sources import endings, rejections
 from streamkws.sources.malformed import Malformed
 from streamkws.sources.rtp.call import Call, Terms
 from streamkws.sources.rtp.packet import Packet, parse_packet, signed
@@ -115,7 +115,7 @@ class Senders:
             del calls[call.ssrc]
             call.change_ssrc(packets[0], now_s - newcomer.since_s, now_s)
         elif self._count < self._max_senders:
-            call = Call(self._terms, listening.show(address), packets[0], now_s)
+            call = Call(self._terms, address, packets[0], now_s)
             self._count += 1
         else:
             self._terms.intake.rejected(rejections.TOO_MANY_SENDERS, address)
