@@ -11,6 +11,8 @@ from typing import TypeVar, cast
 import numba
 from numba.core import event
 
+from streamkws.kernel_cache import KernelCache
+
 log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -29,7 +31,8 @@ def summing_kernel(function: Function) -> Function:
 def _compile(function: Function, fastmath: set[str]) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
-        compiled.enable_caching()
+        # `enable_caching` sets the same attribute, to numba's own cache.
+        compiled._cache = KernelCache(function)  # type: ignore[attr-defined]
     return cast(Function, compiled)
 
 
