@@ -1,10 +1,14 @@
+import contextlib
+import filecmp
 import http.server
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,13 +19,21 @@ from rigs.processes import STREAMKWS, free_port
 from rigs.speech import hear
 
 from streamkws import InputError, Spotter
+from streamkws.cli import doctor
 from streamkws.model import shipped_folder
-from streamkws.verifier import weights
+from streamkws.settings.spotting import SpotterSettings
+from streamkws.verifier import fetch, weights
 
 
 @pytest.fixture(scope="module")
 def spotter(whisper):
     return Spotter([*demo.SPANS, "committee", "then", "tin"], verifier="on", candidates=True)
+
+
+@pytest.fixture(scope="module")
+def good(whisper):
+    """The conversion in the usual cache."""
+    return weights.encoder_path(shipped_folder("en"), insist=True)
 
 
 @pytest.fixture
@@ -46,11 +58,17 @@ def refusing_hub(cache, monkeypatch):
 
         do_GET = do_HEAD
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Refusal) as server:
+    with serving(Refusal, monkeypatch):
+        yield requests
+
+
+@contextlib.contextmanager
+def serving(hub, monkeypatch):
+    with http.server.HTTPServer(("127.0.0.1", 0), hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield requests
+        yield
         server.shutdown()
 
 
@@ -124,11 +142,57 @@ def test_wrong_or_cut_weights_leave_nothing_behind(cache, tmp_path, monkeypatch,
     assert list(cache.iterdir()) == []
 
 
-def test_a_damaged_cache_says_how_to_mend_it(cache):
+def test_a_damaged_conversion_is_never_used_and_is_made_again(
+    good, whisper, refusing_hub, cache, monkeypatch
+):
     cache.mkdir()
-    weights.cached_path(shipped_folder("en")).write_bytes(b"not a graph")
-    with pytest.raises(InputError, match="fetch-verifier"):
+    with (conversion := Path(shutil.copy(good, cache))).open("r+b") as file:
+        file.seek(good.stat().st_size // 2)
+        file.write(bytes(4096))
+    with pytest.raises(InputError, match="no verifier: cannot download"):
         Spotter(["hello"], verifier="on")
+    assert not Spotter(["hello"]).verifying
+    monkeypatch.setenv(weights.FOLDER_VARIABLE, str(whisper))
+    assert Spotter(["hello"]).verifying
+    assert filecmp.cmp(conversion, good, shallow=False)
+
+
+@pytest.mark.parametrize("keep", [0, 10, 1 << 20, -1])
+def test_the_doctor_names_a_conversion_that_was_cut_and_downloads_nothing(good, refusing_hub, cache, keep):
+    cache.mkdir()
+    (cache / good.name).write_bytes(good.read_bytes()[:keep])
+    *_, finding = doctor._of_model(SpotterSettings())
+    assert finding.text.startswith("damaged, ") and finding.text.endswith("streamkws fetch-verifier")
+    assert refusing_hub == []
+
+
+def test_a_damaged_download_is_fetched_again_at_the_pinned_revision(whisper, cache, tmp_path, monkeypatch):
+    original, requests = whisper / fetch.FILE_NAME, []
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append((self.command, self.path))
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", fetch.REVISION)
+            self.send_header("ETag", '"blob"')
+            self.send_header("Content-Length", str(original.stat().st_size))
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            with original.open("rb") as file:
+                self.connection.sendfile(file)
+
+    repository = tmp_path / "hub" / "hub" / "models--openai--whisper-base"
+    (repository / "blobs").mkdir(parents=True)
+    with original.open("rb") as file:
+        (repository / "blobs" / "blob").write_bytes(file.read(1 << 20))
+    (snapshot := repository / "snapshots" / fetch.REVISION).mkdir(parents=True)
+    (snapshot / fetch.FILE_NAME).symlink_to("../../blobs/blob")
+    with serving(Hub, monkeypatch):
+        assert Spotter(["hello"], verifier="on").verifying
+    assert requests.count(("GET", f"/openai/whisper-base/resolve/{fetch.REVISION}/{fetch.FILE_NAME}")) == 1
+    shutil.rmtree(repository)  # it is large
 
 
 def test_a_worker_that_is_still_verifying_does_not_spoil_the_exit(whisper):

@@ -18,6 +18,7 @@ from streamkws.errors import InputError
 from streamkws.service.audio_check import describe
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.sources.microphone import Microphone, Recorder, inputs, with_advice
+from streamkws.verifier.seal import is_intact
 from streamkws.verifier.stage import Verifier
 from streamkws.verifier.weights import cached_path
 
@@ -112,11 +113,12 @@ def _of_model(settings: SpotterSettings) -> Iterator[Finding]:
         subject = "verifier"
         if settings.verifier == "off":
             yield Finding("ok", subject, "not wanted")
-        elif model.has_verifier and cached_path(model.folder).exists():
+        elif model.has_verifier and is_intact(cached_path(model.folder)):
             Verifier.load(model.folder, insist=False)
             yield Finding("ok", subject, "ready")
         elif model.has_verifier:
-            text = "not downloaded, and more keywords are missed without it; run: streamkws fetch-verifier"
+            state = "damaged" if cached_path(model.folder).exists() else "not downloaded"
+            text = f"{state}, and more keywords are missed without it; run: streamkws fetch-verifier"
             yield Finding("problem" if settings.verifier == "on" else "warning", subject, text)
         else:
             yield Finding("problem" if settings.verifier == "on" else "ok", subject, "this model has none")

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-import onnx
 from safetensors import SafetensorError, safe_open
 
 from streamkws.arrays import Floats
 from streamkws.errors import InputError
 from streamkws.model import arrays_in
 from streamkws.verifier.convert import encoder_graph, tuned
+from streamkws.verifier.seal import sealed
 from streamkws.verifier.weights import FOLDER_VARIABLE
 
 REPOSITORY, FILE_NAME = "openai/whisper-base", "model.safetensors"
@@ -27,15 +27,17 @@ ENCODER_SHA256 = "063d1ede86ffd383258859e1c8500a0bac1267d74db1080beb1f00a53801f0
 _PREFIX = "model.encoder."
 
 
-def download() -> Path:
+def download(*, anew: bool = False) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        if not huggingface_hub.try_to_load_from_cache(REPOSITORY, FILE_NAME, revision=REVISION):
+        if anew or not huggingface_hub.try_to_load_from_cache(REPOSITORY, FILE_NAME, revision=REVISION):
             # With no network this fails at once, where the download would try again for half a minute.
             huggingface_hub.get_hf_file_metadata(
                 huggingface_hub.hf_hub_url(REPOSITORY, FILE_NAME, revision=REVISION)
             )
-        return Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION))
+        return Path(
+            huggingface_hub.hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION, force_download=anew)
+        )
     except Exception as error:  # the client's errors share no base
         cause = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise InputError(
@@ -45,8 +47,17 @@ def download() -> Path:
 
 
 def encoder_weights(folder: str) -> dict[str, Floats]:
-    """From the hub, if `folder` is empty."""
-    path = Path(folder) / FILE_NAME if folder else download()
+    """From the hub, if `folder` is empty. A damaged download is replaced, but never a file of the user's."""
+    if folder:
+        return _checked_weights(Path(folder) / FILE_NAME)
+    path = download()
+    try:
+        return _checked_weights(path)
+    except InputError:
+        return _checked_weights(download(anew=True))
+
+
+def _checked_weights(path: Path) -> dict[str, Floats]:
     try:
         with safe_open(path, "numpy") as file:
             names = sorted(name for name in file.offset_keys() if name.startswith(_PREFIX))
@@ -70,7 +81,8 @@ def _with_tuning(weights: dict[str, Floats], path: str) -> dict[str, Floats]:
 def main(target: str, folder: str, tuning: str) -> int:
     try:
         weights = encoder_weights(folder)
-        onnx.save(encoder_graph(_with_tuning(weights, tuning) if tuning else weights), target)
+        graph = encoder_graph(_with_tuning(weights, tuning) if tuning else weights)
+        Path(target).write_bytes(sealed(graph.SerializeToString(), Path(target).name))
     except (InputError, OSError) as error:
         print(error)
         return 1
