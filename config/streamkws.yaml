@@ -14,6 +14,7 @@ sources:
     # adapt: false      # learns nothing
   # - {name: line, type: rtp, listen: "127.0.0.1:40000"}
   # - {name: pbx, type: audiosocket, listen: "127.0.0.1:9092", max_streams: 200}
+  # - {name: menu, type: audiosocket, listen: 9093, dtmf: true}   # publishes key presses too
 
 fa_per_hour: 0.2        # false alarms accepted per keyword and hour of continuous speech
 verifier: auto          # or on, off

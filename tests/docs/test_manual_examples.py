@@ -6,6 +6,7 @@ import re
 import runpy
 import sys
 import tomllib
+import uuid
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -111,6 +112,19 @@ def test_the_telephone_system_is_sent_to_a_source_of_the_same_page(example):
     else:
         address = re.search(r"AudioSocket.*?(127\.0\.0\.1:\d+)", example.text)[1]
         assert f'type: audiosocket, listen: "{address}"' in configurations
+
+
+def test_the_dialplan_hears_both_parties_connects_again_and_needs_no_shell():
+    plans = [each.text for each in examples("docs/guides/telephony.md") if each.kind == "ini"]
+    assert not any("SHELL(" in plan for plan in plans)
+    contexts = dict(re.findall(r"^\[([\w-]+)\]\n([^\n]+(?:\n [^\n]+)*)", plans[0], re.MULTILINE))
+    named = re.findall(r"(?:Gosub\(|b\(|Local/s@|,exten,)([\w-]+)", plans[0])
+    assert set(named) == contexts.keys() - {"monitored"}
+    kept = int(re.search(r"UUID\(\):0:(\d+)", plans[0])[1])
+    endings = re.findall(r"1\((\w+)\)", contexts["monitored"])
+    assert len({uuid.UUID(str(uuid.uuid4())[:kept] + ending).int & 15 for ending in endings}) == 2
+    label, options = re.search(r"n\((\w+)\),Dial\(AudioSocket/.*/c\(slin\),,(\w+)\)", plans[0]).groups()
+    assert "g" in options and contexts["kws-link"].endswith(f"Goto({label})")
 
 
 @pytest.mark.parametrize("pattern", COMMANDS)

@@ -84,8 +84,8 @@ class Served(Command):
         """The detections so far that have these fields."""
         return matching(self.seen, "detection", **fields)
 
-    def call(self, source=0):
-        return Call(self.config["sources"][source]["listen"])
+    def call(self, source=0, identity=None):
+        return Call(self.config["sources"][source]["listen"], identity)
 
     def close(self):
         self.events.close()
@@ -108,8 +108,8 @@ def read_until(subscriber, seen, kind, **fields):
 class Call:
     """An AudioSocket call at 16 kHz, which sends as fast as the daemon reads."""
 
-    def __init__(self, port):
-        self.id = str(uuid.uuid4())
+    def __init__(self, port, identity=None):
+        self.id = identity or str(uuid.uuid4())
         self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE_S)
         self._send(0x01, uuid.UUID(self.id).bytes)
 

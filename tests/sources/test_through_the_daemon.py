@@ -157,3 +157,25 @@ def test_asterisk_is_told_of_every_call_that_the_daemon_drops(serve, demo_sample
     daemon.stop(signal.SIGKILL)
     with pytest.raises(ConnectionResetError):  # an older Asterisk notices an error, but not an end of file
         killed.recv(1)
+
+
+def test_the_dialplans_streams_finish_at_a_hang_up_and_keep_their_id_when_they_connect_again(
+    daemon, demo_samples
+):
+    for _ in range(2):
+        daemon.seen.clear()
+        for party in [daemon.call(1, wire.CALL_UUID[:35] + side) for side in "01"]:
+            party.say(demo_samples).socket.close()  # as Asterisk hangs up
+            assert daemon.until("stream_end", stream=party.id)["reason"] == "finished"
+            demo.assert_heard(daemon.heard(stream=party.id))
+
+
+def test_an_rtp_stream_names_the_port_by_which_ari_knows_its_channel(daemon):
+    with socket.socket(type=socket.SOCK_DGRAM) as channel:
+        channel.connect(("127.0.0.1", port(daemon, "rtp")))
+        for packet in wire.rtp_call([bytes(160)] * 5):
+            channel.send(packet)
+        assert daemon.until("stream_start", source="rtp")["details"]["sender"].endswith(
+            f":{channel.getsockname()[1]}"
+        )
+    daemon.until("stream_end", source="rtp")
