@@ -3,16 +3,19 @@
 import math
 
 WINDOW_S = 1.0
-LONGEST_GAP_S = 0.3  # a sender that pauses, or a network that stalls, says nothing of its rate
 TOLERANCE = 1.25
 STEADY = 0.1  # two windows agree if they differ by no more than this share
 FASTEST = 12.5  # 96 kHz taken for 8 kHz. Anything faster is a recording that is sent as fast as it is taken
 
 
 class Pace:
-    """Compares a stream's clock with the wall clock."""
+    """Compares a stream's clock with the wall clock.
 
-    def __init__(self) -> None:
+    A wait for audio of over `longest_gap_s` is a pause or a stall, which says nothing of the rate.
+    """
+
+    def __init__(self, longest_gap_s: float) -> None:
+        self._longest_gap_s = longest_gap_s
         self._began: tuple[float, float] | None = None  # the window's first position and time
         self._came_s = -math.inf
         self._earlier = 1.0  # the speed in the last window
@@ -22,7 +25,7 @@ class Pace:
 
         After two windows in which the clock ran steadily wrong, it gives the clock's seconds in a real one.
         """
-        is_unbroken, self._came_s = came_s - self._came_s <= LONGEST_GAP_S, came_s
+        is_unbroken, self._came_s = came_s - self._came_s <= self._longest_gap_s, came_s
         if not is_unbroken or self._began is None:
             self._began, self._earlier = (position_s, came_s), 1.0
         if (elapsed_s := came_s - self._began[1]) < WINDOW_S:

@@ -245,6 +245,13 @@ def test_any_other_clock_that_contradicts_its_payload_type_is_reported_once(kind
     assert port.rejections == {"clock contradicts payload type": 1}
 
 
+def test_slin_that_comes_in_bursts_is_noticed_too():
+    port, packets = Port(), linear_call(11, 160, 320)[0]
+    for first in range(0, 250, 25):
+        port.send(*packets[first : first + 25], every_s=0).wait(0.5)
+    assert [line.sample_rate for line in port.lines] == [44100, 8000]
+
+
 def test_jitter_stalls_bursts_and_suppressed_silence_are_not_taken_for_a_wrong_clock():
     port, packets = Port(), linear_call(11, 882, 1764, 900)[0]
     for packet, wait_s in zip(packets[:300], np.random.default_rng(0).exponential(0.02, 300), strict=True):

@@ -13,6 +13,7 @@ from streamkws.sources.source import Intake
 
 MAX_FORMAT_CHANGES = 8
 
+_PAUSE_S = 0.2  # frames have no timestamps, so silence that is left out would look like a slow clock
 _decode = ENCODINGS["s16le"][1]
 
 
@@ -26,7 +27,7 @@ class Call(Session):
         self._audio_type: int | None = None
         self._audio: list[bytes] = []
         self._streams = 0
-        self._pace: Pace | None = Pace()  # until it has found the rate wrong
+        self._pace: Pace | None = Pace(_PAUSE_S)  # until it has found the rate wrong
         self._received_s = 0.0
 
     def receive(self, data: bytes, now_s: float) -> None:

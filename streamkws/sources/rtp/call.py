@@ -20,6 +20,7 @@ LONGEST_GAP_S = 60.0  # a timestamp that jumps by more than this and `idle_s` is
 
 _ROUNDING_S = 0.001
 _UNNOTICED_S = 0.2
+_LONGEST_BURST_GAP_S = 0.75  # ffmpeg sends up to half a second at a time
 _LONGEST_MISFIT_S = 3.0  # longer than it takes to notice slin, whose packets may be misfits until then
 
 
@@ -83,7 +84,7 @@ class Call:
         self._type: int | None = None  # of the audio that `_decode` is for
         self._timestamp: int | None = None  # of the audio that should come next
         self._missing = 0  # packets, since the last audio
-        self._pace, self._origin = Pace(), first[2]
+        self._pace, self._origin = Pace(_LONGEST_BURST_GAP_S), first[2]
         # The latest unbroken run of packets that are not as long as their timestamps say.
         self._misfit_sequence, self._misfit_since_s, self._misfit_s = -1, 0.0, 0.0
 
