@@ -137,13 +137,14 @@ def test_a_reload_says_which_edits_calls_and_learning_it_took_away(serve, ctl, d
     daemon.log.wait_for('warning: pbx: the keyword "open the door"')
     call = daemon.call().say(demo_samples[:RATE])
     daemon.until("stream_start", stream=call.id)
-    daemon.rewrite(keywords=["hey computer"])
+    daemon.rewrite(keywords=["hey computer", "stop the music"])
     assert kinds() == []
     daemon.rewrite(sources=[{**pbx, "adapt": False}])
     assert kinds() == [("pbx", "adaptation")]
     daemon.ask("add", phrase="hey computer", fa_per_hour=1)
+    daemon.ask("remove", phrase="stop the music")
     daemon.rewrite(sources=[{**pbx, "name": "renamed"}])
-    assert kinds(force=True) == [("pbx", "added"), ("pbx", "calls")]
+    assert kinds(force=True) == [("pbx", "added"), ("pbx", "removed"), ("pbx", "calls")]
 
 
 def test_a_reload_says_that_it_set_a_profile_aside(serve):

@@ -32,9 +32,11 @@ def of_edits(
 ) -> Iterator[Loss]:
     """What `add` and `remove` changed in the file that was `read`, and the `new` one does not repeat."""
     coming = {each.name: each.settings.keywords for each in new}
+    names = {each.name for each in edited}
+    of_renamed = [keyword for each in new if each.name not in names for keyword in each.settings.keywords]
     for original, source in zip(read, edited, strict=True):
         had, has = set(original.settings.keywords), set(source.settings.keywords)
-        will_have = set(coming.get(source.name, ()))
+        will_have = set(coming.get(source.name, of_renamed))
         for keyword in source.settings.keywords:
             if keyword not in had and keyword not in will_have:
                 yield Loss(
