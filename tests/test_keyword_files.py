@@ -34,6 +34,56 @@ def test_a_list_means_the_same_however_it_was_saved(read, mark, newline):
     ]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{n}. {}", "{n}.{}", " {n}) {}", "({n})\t{}", "{n}: {}", "{n} - {}", "{n}、{}", '{n}. "{}"'),
+        *("a) {}", "- {}", "* {}", "•{}", "- [ ] {}", "{},,", ";{}"),
+    ],
+)
+def test_a_lists_numbers_bullets_and_empty_cells_are_not_part_of_its_keywords(read, form):
+    lines = [form.format(phrase, n=n) for n, phrase in enumerate(["hey computer", "good night"], 1)]
+    assert read("k.txt", "\n".join(lines)) == (Keyword("hey computer"), Keyword("good night"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("go,0.5", "go, 1", "go;0,5", "go\twake", "go,wake", '"go",1', "7,go"),
+        *("go: 0.5", "go = 2", "go   3", "go /1e-20/", "go :2.0 #0.6", "gate 4,0.5", "你好\uff0c0.5"),
+    ],
+)
+def test_a_second_column_is_refused_with_its_line(read, line):
+    with pytest.raises(InputError, match=r"k\.txt:2: a second column"):
+        read("k.txt", f"stop\n{line}")
+
+
+@pytest.mark.parametrize("content", ["1 stop\n2 go", "a. stop\nb. go", "stop 0.5\ngo 1"])
+def test_columns_that_only_a_space_parts_are_refused(read, content):
+    with pytest.raises(InputError, match=r"k\.txt:1: .* put the phrase in quotes"):
+        read("k.txt", content)
+
+
+def test_numbers_and_commas_that_are_said_stay(read):
+    phrases = [
+        "1.5 volts",
+        "1,000 dollars",
+        "-5 degrees",
+        "hey, computer",
+        "May 5, 2024",
+        "7:30 pm",
+        "2 beers",
+    ]
+    assert [each.phrase for each in read("k.txt", "\n".join([*phrases, '"1. a,b"']))] == [*phrases, "1. a,b"]
+
+
+def test_a_spreadsheets_heading_is_no_keyword(read):
+    assert read("k.csv", 'sep=;\nKeyword\n"hey, computer"\ntext') == (
+        Keyword("hey, computer"),
+        Keyword("text"),
+    )
+
+
 def test_words_that_yaml_would_convert_stay_as_typed(read):
     phrases = ["no", "on", "Off", "911", "007", "1.50", "null", "12:30", "2024-01-01"]
     keywords = read("k.yaml", "".join(f"- {phrase}\n" for phrase in phrases))
@@ -90,6 +140,8 @@ def test_a_json_list_is_a_list(read):
         ("k.txt", "stop\ncafé".encode("cp1252"), "k.txt:2: this is not UTF-8"),
         ("k.txt", "stop".encode("utf-16"), "k.txt:1: this is not UTF-8"),
         ("k.txt", "stop".encode("utf-16-le"), "k.txt:1: this is not UTF-8"),
+        ("k.txt", "Kitchen:\n- lights on", "k.txt:1: this looks like a heading"),
+        ("k.csv", '"lights\non"', "k.csv:1: a quotation mark is not closed"),
         ("k.txt", "keywords:\n  - stop", "k.txt:1: this looks like YAML"),
         ("k.yaml", "[\u201cstop, go\u201d]", "k.yaml:1: \u201cstop lacks its closing quote"),
         ("k.yaml", "", "k.yaml: the file is empty"),

@@ -1,7 +1,6 @@
 """Keyword lists: one phrase a line, or YAML."""
 
 import logging
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,14 +8,11 @@ from pathlib import Path
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.settings.document import Value, read_text, read_yaml, unquoted
+from streamkws.settings.document import Value, read_yaml
+from streamkws.settings.keyword_lines import read_keyword_lines
 from streamkws.settings.spotting import parse_positive
 
 log = logging.getLogger(__name__)
-
-# After a phrase the sign must stand alone, so that "c# compiler" and "gate #4" survive.
-_COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
-_YAML = re.compile(r"keywords:\s*(\[|#|$)|\s*-\s+\{?\s*phrase:")
 
 
 def read_keywords(path: Path) -> tuple[Keyword, ...]:
@@ -24,14 +20,7 @@ def read_keywords(path: Path) -> tuple[Keyword, ...]:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         top = read_yaml(path)
         return parse_keywords(top.fields(["keywords"], ["keywords"])["keywords"] if top.is_mapping else top)
-    keywords = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if "\0" in line:
-            raise InputError(f"{path}:{number}: this is not UTF-8 text; save the file as UTF-8")
-        if _YAML.match(line):
-            raise InputError(f'{path}:{number}: this looks like YAML; if it is, end the name in ".yaml"')
-        if phrase := unquoted(_COMMENT.sub("", line).strip()):
-            keywords.append(Keyword(phrase, origin=f"{path}:{number}"))
+    keywords = read_keyword_lines(path)
     if not keywords:
         raise InputError(f"{path}: it holds no keywords; write one phrase a line")
     return without_repeats(keywords)
