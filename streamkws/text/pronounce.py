@@ -11,6 +11,7 @@ from streamkws.text.language import Guesses
 from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.pronunciation import Pronunciation, distinct
+from streamkws.text.templates import refuse_templates
 
 __all__ = ["Pronouncer", "Pronunciation"]
 
@@ -48,6 +49,7 @@ class Pronouncer:
     def _say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
         if not text.strip():
             raise InputError("the text is empty; give a word or a phrase")
+        refuse_templates(text, self.language.lexicon)
         spoken = [pronunciation for pronunciation in self.language.say(text, guesses) if pronunciation.words]
         if not spoken:
             raise InputError(f'there is nothing to say in {text!r}; write the words under "sounds_like"')
