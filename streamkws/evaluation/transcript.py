@@ -1,16 +1,19 @@
 """A transcript as words and pronunciations, and the places in it where keywords are said."""
 
 import bisect
+import difflib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.text.language import Language
-from streamkws.text.phones import Phones
+from streamkws.text.phones import Phones, unstressed
 
 CONTEXT_WORDS = 6
+MOST_WAYS = 64  # of saying a run of words
 
 
 class Transcript(NamedTuple):
@@ -44,7 +47,7 @@ class Mention(NamedTuple):
 
 
 class Finder:
-    """A keyword is said where the transcript spells it.
+    """A keyword is said where the transcript spells it, also with its words joined or parted.
 
     Inside a longer word, or where other words sound the same, it does not count either way. But the same
     sound does count if it was typed by another system: in digits, in pinyin, or with `sounds_like`.
@@ -53,14 +56,16 @@ class Finder:
     def __init__(self, keywords: Sequence[Keyword], language: Language) -> None:
         self._spellings = {each.phrase: " ".join(language.units_of(each.phrase)) for each in keywords}
         self._sounds: dict[Phones, list[Keyword]] = {}
+        self._ways = {each.phrase: set(_sounds_of(each, language)) for each in keywords}
         for keyword in keywords:
-            for phones in set(_sounds_of(keyword, language)):
+            for phones in self._ways[keyword.phrase]:
                 self._sounds.setdefault(phones, []).append(keyword)
         self._beginnings = {phones[:stop] for phones in self._sounds for stop in range(1, len(phones))}
 
     def mentions(self, transcript: Transcript) -> list[Mention]:
         places: dict[tuple[str, int, int], bool] = {}
-        for mention in itertools.chain(self._by_spelling(transcript.words), self._by_sound(transcript)):
+        found = self._by_spelling(transcript.words), self._by_letters(transcript), self._by_sound(transcript)
+        for mention in itertools.chain(*found):
             places[mention[:3]] = places.get(mention[:3], False) or mention.counts
         return [Mention(*place, counts) for place, counts in places.items()]
 
@@ -75,6 +80,26 @@ class Finder:
                 yield Mention(phrase, first, stop, whole)
                 at = text.find(spelling, end if whole else at + 1)
 
+    def _by_letters(self, transcript: Transcript) -> Iterator[Mention]:
+        """So "check book" is "checkbook", but "now here" is not "nowhere", so the sound must agree too."""
+        text, starts = "".join(transcript.words), [0, *itertools.accumulate(map(len, transcript.words))]
+        for phrase, spelling in self._spellings.items():
+            for found in re.finditer(re.escape(spelling.replace(" ", "")), text) if spelling else ():
+                first, stop = (
+                    bisect.bisect(starts, found.start()) - 1,
+                    bisect.bisect_left(starts, found.end()),
+                )
+                if starts[first] != found.start():
+                    continue
+                said = itertools.islice(itertools.product(*transcript.ways[first:stop]), MOST_WAYS)
+                pairs = [
+                    (unstressed(sum(way, ())), unstressed(own)) for way in said for own in self._ways[phrase]
+                ]
+                if starts[stop] == found.end() and any(itertools.starmap(_is_near, pairs)):
+                    yield Mention(phrase, first, stop, True)
+                elif any(heard[: len(own)] == own for heard, own in pairs):
+                    yield Mention(phrase, first, stop, False)
+
     def _by_sound(self, transcript: Transcript) -> Iterator[Mention]:
         begun: set[tuple[int, Phones]] = set()
         for at, ways in enumerate(transcript.ways):
@@ -85,6 +110,12 @@ class Finder:
                     recoded = system != _system(keyword.phrase) or keyword.sounds_like or keyword.phones
                     yield Mention(keyword.phrase, first, at + 1, bool(recoded))
             begun = {each for each in longer if each[1] in self._beginnings}
+
+
+def _is_near(one: Phones, other: Phones) -> bool:
+    """They differ in one phone at most, as where a compound's vowel is weak or two consonants merge."""
+    changes = difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
+    return sum(max(b - a, d - c) for kind, a, b, c, d in changes if kind != "equal") <= 1
 
 
 def _system(text: str) -> tuple[bool, bool]:
