@@ -86,7 +86,7 @@ class Decoder:
                     self._hurry(line)
             elif is_closed:
                 if time.monotonic() < self._deadline_s:
-                    line.report(line.stream.finish())
+                    line.report(line.stream.skip(0))  # as `finish`, which refuses a stream of NaN
                 self._end(line)
                 audio_s += ENDING_COST_S
         self.turned_s = time.monotonic()
