@@ -16,17 +16,16 @@ from streamkws.adaptation.pupil import Pupil
 from streamkws.adaptation.room import EchoFilter, Room
 from streamkws.adaptation.teacher import Teacher
 from streamkws.arrays import Floats
+from streamkws.audio.level import Level
 from streamkws.commands.listener import CommandListener
 from streamkws.detection import Detection
 from streamkws.errors import InputError
 from streamkws.first_stage import FirstStage, hear
-from streamkws.jit import kernel
 from streamkws.judge import Panel
 from streamkws.keyword_listener import KeywordListener
 from streamkws.report import Timeline
 
 LOWEST_RATE, HIGHEST_RATE = 8000, 768_000
-LOUDEST = 8.0  # times full scale; float audio may exceed 1, but not by this much
 Block = np.typing.NDArray[Any]  # as a caller gave it
 
 
@@ -60,21 +59,27 @@ class Stream:
         """Audio was lost: settles what is pending, and moves the clock on. No keyword spans the gap."""
         if operator.index(n_samples) < 0:
             raise InputError(f"cannot skip {n_samples} samples")
-        found = self.finish()
+        found = self._settle()
         self._consumed += n_samples
         return found
 
     def finish(self) -> list[Detection]:
-        """Settles what is pending. Audio fed afterwards is heard afresh, on the same clock."""
-        run, self._run = self._run, None
-        return self._stamped(run.finish(self._panel.first_stage)) if run else []
+        """Settles what is pending. Audio fed afterwards is heard afresh, on the same clock.
+
+        Raises InputError if the audio held nothing but NaN and infinity, which would pass for silence.
+        """
+        level = self._run.level if self._run else None
+        found = self._settle()
+        if level and 0 < level.n_samples == level.n_broken:
+            raise InputError(f"all {level.n_samples} samples were NaN or infinite, so nothing could be heard")
+        return found
 
     def adapt(self, profile: Profile | bool) -> list[Detection]:
         """Starts or stops adapting, as in `Spotter.stream`. Returns what that settles."""
         chosen = profile if isinstance(profile, Profile) else Profile() if profile else None
         if chosen:
             chosen.serve(self._teacher)
-        found = self.finish()
+        found = self._settle()
         self.profile = chosen
         self._room = (self._room or Room()) if chosen and "room" in self._teacher.methods else None
         return found
@@ -84,12 +89,16 @@ class Stream:
         panel = teacher.panel
         same_model = panel.first_stage.model is self._panel.first_stage.model
         seamless = same_model and bool(panel.commands) == bool(self._panel.commands)
-        found = self._stamped(self._run.listener.switch(panel)) if self._run and seamless else self.finish()
+        found = self._stamped(self._run.listener.switch(panel)) if self._run and seamless else self._settle()
         self._teacher = teacher
         if self.profile:
             self.profile = self.profile if self.profile.suits(teacher) else self.profile.blank()
             self.profile.serve(teacher)
         return found
+
+    def _settle(self) -> list[Detection]:
+        run, self._run = self._run, None
+        return self._stamped(run.finish(self._panel.first_stage)) if run else []
 
     def _take(self, block: Block) -> "_Run":
         if self._run is None:
@@ -144,6 +153,7 @@ class _Run:
         acoustics = panel.first_stage.model.acoustics
         self._timeline = Timeline(origin_s, acoustics.frame / RATE)
         self._resampler = None if sample_rate == RATE else soxr.ResampleStream(sample_rate, RATE, 1)
+        self.level = Level(sample_rate)
         self._piece = int(LONGEST_PIECE * sample_rate / RATE)
         self.acoustic = AcousticStream(acoustics)
         kind = CommandListener if panel.commands else KeywordListener
@@ -154,9 +164,8 @@ class _Run:
 
     def pieces(self, block: Block) -> Iterator[Floats]:
         """At the model's rate, and short enough to be heard at once."""
-        scale = 1 / 32768 if block.dtype == np.int16 else 1.0
         for at in range(0, len(block), self._piece):
-            yield from self._resampled(sane(np.array(block[at : at + self._piece], np.float32), scale))
+            yield from self._resampled(self.level.scaled(block[at : at + self._piece]))
 
     def finish(self, stage: FirstStage) -> list[Detection]:
         frames = self.acoustic.delay_frames + self.acoustic.frames(self.listener.settling_s)
@@ -173,12 +182,3 @@ class _Run:
         if self._echoes:
             samples = self._echoes.clean(samples, last=last)
         return in_pieces(samples)
-
-
-@kernel
-def sane(samples: Floats, scale: float) -> Floats:
-    """In place: NaN and infinity become silence, before they can poison a filter's state."""
-    for i in range(len(samples)):
-        sample = samples[i] * np.float32(scale)
-        samples[i] = min(max(sample, -LOUDEST), LOUDEST) if abs(sample) < np.inf else 0
-    return samples

@@ -87,6 +87,27 @@ def test_a_long_bad_stretch_neither_fires_nor_deafens(spotter, demo_samples, val
     assert_heard(hear(spotter, samples, sample_rate=rate), offset_s=20)
 
 
+@pytest.mark.parametrize("scale", [300.7, 32767, 32768, 2**31])
+def test_floats_at_the_scale_of_integers_are_heard_in_blocks_of_any_size(spotter, demo_samples, scale):
+    whole, cut = (hear(spotter, demo_samples * scale, block) for block in (None, 333))
+    assert_heard(whole)
+    assert [(each.start, each.end) for each in cut] == [(each.start, each.end) for each in whole]
+    assert [each.fa_per_hour for each in cut] == pytest.approx([each.fa_per_hour for each in whole], rel=1e-2)
+
+
+@pytest.mark.parametrize("glitch", [[2e4, -3e4], [3e4] * 5000])
+def test_a_click_or_a_stuck_value_is_not_taken_for_another_scale(spotter, demo_samples, glitch):
+    assert_heard(hear(spotter, np.concatenate([glitch, demo_samples[len(glitch) :]])))
+
+
+def test_audio_of_nothing_but_nan_is_an_error_after_which_the_stream_goes_on(spotter, demo_samples):
+    stream = spotter.stream()
+    stream.feed(np.full(SECOND, np.nan))
+    with pytest.raises(InputError, match="all 16000 samples were NaN"):
+        stream.finish()
+    assert_heard(stream.feed(demo_samples) + stream.finish(), offset_s=1)
+
+
 def test_the_callers_samples_are_left_alone(spotter):
     samples = np.full(SECOND, np.nan, np.float32)
     spotter.stream().feed(samples)

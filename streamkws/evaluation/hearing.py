@@ -9,14 +9,14 @@ from streamkws.acoustic.features import RATE
 from streamkws.acoustic.scores import Scorer
 from streamkws.acoustic.stream import STEP, AcousticStream, embed, in_pieces, score
 from streamkws.arrays import Floats
+from streamkws.audio.level import Level
 from streamkws.model import Model
-from streamkws.stream import sane
 
 
 def at_model_rate(chunks: Iterator[Floats], sample_rate: int) -> Iterator[Floats]:
-    resampler = soxr.ResampleStream(sample_rate, RATE, 1)
+    level, resampler = Level(sample_rate), soxr.ResampleStream(sample_rate, RATE, 1)
     for chunk in chunks:
-        samples = sane(np.array(chunk, np.float32), 1.0)
+        samples = level.scaled(chunk)
         yield samples if sample_rate == RATE else resampler.resample_chunk(samples)
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
