@@ -158,6 +158,15 @@ def test_digital_silence_and_broken_samples_do_not_leave_it_deaf(rig, demo_sampl
     demo.assert_heard(rig.heard(line), offset_s=6)
 
 
+def test_a_stream_of_nothing_but_nan_is_mentioned_and_harms_no_other(rig, demo_samples, caplog):
+    broken, line = rig.intake.open(RATE), rig.intake.open(RATE)
+    say(broken, np.full(2 * RATE, np.nan, np.float32))
+    assert rig.heard(broken) == []
+    assert "all NaN" in caplog.text
+    say(line, demo_samples * np.float32(32768))
+    demo.assert_heard(rig.heard(line))
+
+
 def test_a_change_of_keywords_in_the_middle_of_one_loses_nothing(rig, demo_samples):
     line, middle = rig.intake.open(RATE), round(2.7 * RATE)
     say(line, demo_samples[:middle])
