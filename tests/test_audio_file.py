@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs import demo
 from rigs.processes import require
+from rigs.wire import ffmpeg
 
 from streamkws.audio.blocks import reblock
 from streamkws.audio.file import open_audio
@@ -62,12 +63,19 @@ def test_the_header_decides_the_format_whatever_the_name(
     assert not caplog.records
 
 
-@pytest.mark.parametrize(
-    ("container", "subtype"), [("WAV", "GSM610"), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", None)]
-)
+@pytest.mark.parametrize(("container", "subtype"), [("WAV", "GSM610"), ("OGG", "VORBIS"), ("MP3", None)])
 def test_compressed_files_are_read_without_seams(tmp_path, caplog, demo_samples, container, subtype):
-    path = written(tmp_path / "call", np.tile(demo_samples, 3), format=container, subtype=subtype)
+    samples = np.tile(demo_samples, 3)[: 640 * 500]  # after an odd number of GSM blocks libsndfile adds one
+    path = written(tmp_path / "call", samples, format=container, subtype=subtype)
     np.testing.assert_allclose(read(path), soundfile.read(path, dtype="float32")[0], atol=1e-5)
+    assert not caplog.records
+
+
+def test_opus_is_read_without_seams_at_its_own_48_khz(tmp_path, caplog, demo_samples):
+    path = written(tmp_path / "call", np.tile(demo_samples, 3), format="OGG", subtype="OPUS")
+    expected = np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-"), np.float32)
+    assert len(expected) == 9 * len(demo_samples)
+    np.testing.assert_allclose(read(path), expected, atol=1e-5)
     assert not caplog.records
 
 
@@ -156,20 +164,20 @@ def test_a_long_tag_after_the_audio_is_not_taken_for_audio(tmp_path, demo_sample
 def test_an_mp3_of_varying_bit_rate_that_states_no_length_is_read_to_its_end(
     tmp_path, caplog, n_missing_bytes
 ):
-    require("ffmpeg")
-    ffmpeg = ["ffmpeg", "-v", "error", "-i", demo.PATH, "-ar", "44100", "-q:a", "5", "-f", "mp3", "-"]
-    mp3 = subprocess.check_output(ffmpeg)
+    mp3 = ffmpeg("-i", demo.PATH, "-ar", "44100", "-q:a", "5", "-f", "mp3", "-")
     (tmp_path / "a.mp3").write_bytes(mp3[: len(mp3) - n_missing_bytes])
     assert len(read(tmp_path / "a.mp3")) / 44100 == pytest.approx(7, abs=0.1)
     assert not caplog.records
 
 
 @pytest.mark.parametrize(("container", "subtype"), [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", None)])
-def test_files_joined_end_to_end_are_not_passed_off_as_searched(tmp_path, demo_samples, container, subtype):
+def test_files_joined_end_to_end_are_read_one_after_the_other(tmp_path, demo_samples, container, subtype):
     path = written(tmp_path / "a", demo_samples, format=container, subtype=subtype)
+    once = read(path)
     path.write_bytes(path.read_bytes() * 2)
-    with pytest.raises(InputError, match=r"only its first 6\.9\d s can be read.*try: ffmpeg"):
-        read(path)
+    np.testing.assert_allclose(read(path)[: len(once)], once, atol=1e-6)
+    np.testing.assert_allclose(read(path)[-len(once) // 2 :].std(), once[-len(once) // 2 :].std(), rtol=0.02)
+    assert len(read(path)) == pytest.approx(2 * len(once), abs=2400)  # an MP3 encoder pads
 
 
 def test_a_wav_file_cut_short_is_read_to_its_last_whole_sample(tmp_path, caplog, demo_samples):

@@ -1,8 +1,11 @@
 import math
+import os
 
 import numpy as np
 import pytest
 import soundfile
+from rigs import demo
+from rigs.wire import ffmpeg
 
 from streamkws.corpora import BadRows, Label, Utterance, read_corpus, sounds_of
 from streamkws.errors import InputError
@@ -164,3 +167,26 @@ def test_segments_get_their_own_samples_even_where_they_overlap(tmp_path, seed):
             expected = samples[segment.start_s * rate : segment.end_s * rate]
             assert np.array_equal(np.concatenate(list(chunks)), expected)
     assert sorted(heard) == sorted(spans)
+
+
+def test_a_folder_gives_its_phone_recordings_and_not_its_named_pipes(folder):
+    ffmpeg("-i", folder / "a.wav", folder / "clips/c.m4a")
+    os.mkfifo(folder / "clips/d.wav")
+    utterances = read_corpus(folder / "clips")
+    assert [(each.audio.name, round(each.duration_s)) for each in utterances] == [("b.wav", 3), ("c.m4a", 3)]
+
+
+def test_a_segment_may_lie_beyond_what_a_stale_header_gives(folder):
+    wav = (folder / "a.wav").read_bytes()
+    (folder / "a.wav").write_bytes(wav[:40] + (2 * RATE).to_bytes(4, "little") + wav[44:])
+    sounds = sounds_of(read(folder, "audio,start,end\na.wav,2,3"))
+    assert [sum(map(len, sound.chunks)) for sound in sounds] == [RATE]
+
+
+def test_damage_spoils_only_the_segment_that_holds_it(folder):
+    flac = demo.PATH.read_bytes()
+    (folder / "a.flac").write_bytes(flac[:80_000] + bytes(8) + flac[80_008:])
+    sounds = sounds_of(read(folder, "audio,start,end\na.flac,0,3\na.flac,3,6"))
+    assert sum(map(len, next(sounds).chunks)) == 3 * demo.SAMPLE_RATE
+    with pytest.raises(InputError, match="damaged"):
+        list(next(sounds).chunks)

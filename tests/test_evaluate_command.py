@@ -169,3 +169,51 @@ def test_the_report_plays_in_a_browser_and_shows_text_as_text(evaluate, folder):
             assert player.evaluate("audio => !audio.paused && !audio.error")
             assert player.evaluate("audio => audio.duration") == pytest.approx(seconds, abs=0.2)
     assert [event for event in events if not event.startswith("data:")] == [report]
+
+
+@pytest.fixture
+def call(demo_samples):
+    """The caller says the demo. The agent talks over it, and then says one keyword."""
+    agent = np.resize(say("nobody wrote down what this speaker had to say about the weather", "slt"), 200_000)
+    late = say("hey computer", "slt")
+    agent[-len(late) :] = late
+    soundfile.write(
+        "call.wav", np.stack([np.pad(demo_samples, (0, 200_000 - len(demo_samples))), agent], 1), 16000
+    )
+
+
+@pytest.mark.parametrize(
+    ("channel", "expected"),
+    [("1", [(1, 1, 0), (1, 1, 0)]), ("right", [(1, 0, 1), (1, 0, 0)]), ("", [(1, 1, 1), (1, 1, 0)])],
+)
+def test_a_manifests_channel_is_the_one_that_is_heard(evaluate, call, channel, expected):
+    rows = [f"call.wav,{channel},{phrase},{start},{end}\n" for phrase, (start, end) in demo.SPANS.items()]
+    assert counts(evaluate("".join(["audio,channel,keyword,start,end\n", *rows]))) == expected
+
+
+def test_each_side_of_a_call_has_its_own_labels_and_saved_detections(evaluate, call, capsys):
+    labels = ("A,hey computer", "B,hey computer", "B,turn on the lights")
+    table = "audio,channel,keyword\n" + "".join(f"call.wav,{label}\n" for label in labels)
+    results = evaluate(table)
+    assert counts(results) == [(2, 2, 0), (1, 0, 1)]
+    assert [each["channel"] for each in results["worst_misses"]] == [2]
+    run(["spot", *demo.OPTIONS, "--json", "--channel", "each", "call.wav"])
+    Path("found.jsonl").write_text(capsys.readouterr().out)
+    assert counts(evaluate(table, *demo.OPTIONS, "--detections", "found.jsonl")) == counts(results)
+
+
+@pytest.mark.parametrize(
+    ("channel", "cause"), [("0", "a number from 1"), ("web", "rename"), ("2", "no channel 2")]
+)
+def test_a_channel_that_the_file_cannot_have_is_a_bad_row(evaluate, channel, cause):
+    assert cause in next(
+        line for line in evaluate(f"audio,channel\ndemo.flac,{channel}").splitlines() if "list.csv:2" in line
+    )
+
+
+def test_a_compound_that_the_transcript_writes_apart_is_a_hit(evaluate):
+    soundfile.write("a.wav", say("I would like a new checkbook please"), 16000)
+    table = "audio,text\na.wav,I would like a new check book please"
+    assert counts(evaluate(table, "-k", "checkbook", "--verifier", "off", "--fa-per-hour", "5")) == [
+        (1, 1, 0)
+    ]

@@ -16,9 +16,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs import demo
 from rigs.processes import PATIENCE_S, STREAMKWS
+from rigs.wire import ffmpeg
 
 from streamkws import cli
+from streamkws.channels import AnyChannel
 from streamkws.cli import ordered
+from streamkws.spotter import Spotter
 
 DELAY_S = 1.5
 
@@ -108,15 +111,81 @@ def test_one_channel_can_be_chosen_and_the_table_names_it(spot, call):
     assert [row[-2:] for row in (heading, *rows)] == [["channel", "file"], ["2", call], ["2", call]]
 
 
-@pytest.mark.parametrize(("gain", "is_mentioned"), [(0.7, False), (0, False), (-1, True)])
-def test_mixing_is_mentioned_when_the_channels_cancel(spot, tmp_path, demo_samples, gain, is_mentioned):
-    soundfile.write(tmp_path / "a.wav", np.outer(demo_samples, [1, gain]), demo.SAMPLE_RATE)
-    assert ("--channel each" in spot("a.wav").err) == is_mentioned
+@pytest.mark.parametrize("gains", [(1, -1), (1, 1), (0.7, 1), (0, 1), (0, 0, 1, -1)])
+def test_one_sound_on_any_of_the_channels_is_reported_once(spot, tmp_path, demo_samples, gains):
+    soundfile.write(tmp_path / "a.wav", np.outer(demo_samples, gains), demo.SAMPLE_RATE)
+    result = spot("--json", "a.wav")
+    demo.assert_heard(objects(result))
+    assert "warning" not in result.err
 
 
-def test_mixing_a_calls_sides_is_mentioned_once_unless_it_was_asked_for(spot, call):
-    assert spot(call, call, "--jobs", 1).err.count("--channel each") == 1
-    assert "--channel each" not in spot(call, "--channel", "mix").err
+@pytest.mark.parametrize("more", [(), ("--block-ms", 80), ("--candidates",)])
+def test_both_sides_of_a_call_are_heard_by_default(spot, call, more):
+    found = [each for each in objects(spot("--json", call, *more)) if each.get("accepted", True)]
+    demo.assert_heard(found[::2])
+    demo.assert_heard(found[1::2], offset_s=DELAY_S)
+
+
+@pytest.mark.parametrize("more", [(), ("--block-ms", 80)])
+def test_of_two_microphones_the_surer_one_is_reported(spot, tmp_path, demo_samples, more):
+    far = np.roll(demo_samples, 800) + np.random.default_rng(0).normal(0, 0.01, len(demo_samples))
+    soundfile.write(tmp_path / "a.wav", np.stack([far, demo_samples], 1), demo.SAMPLE_RATE)
+    each = objects(spot("--json", "a.wav", "--channel", "each"))
+    surest = [min(one["fa_per_hour"] for one in each if one["keyword"] == phrase) for phrase in demo.SPANS]
+    assert len(each) == 4
+    assert [one["fa_per_hour"] for one in objects(spot("--json", "a.wav", *more))] == pytest.approx(
+        surest, rel=0.01
+    )
+
+
+def test_a_channel_is_searched_only_once_it_has_sound_of_its_own(demo_samples):
+    spotter, streams = Spotter(demo.SPANS, verifier="off"), []
+    search = AnyChannel(lambda rate: streams.append(spotter.stream(rate)) or streams[-1], demo.SAMPLE_RATE)
+    copies = search.feed(np.outer(demo_samples, np.float32([1, 1, 0])))
+    assert (len(copies), len(streams)) == (2, 1)
+    blocks = np.array_split(np.outer(demo_samples, np.float32([0, 0, 1])), 20)
+    own = [each for block in blocks for each in search.feed(block)] + search.finish()
+    assert ([each.channel for each in own], len(streams)) == ([3, 3], 2)
+    demo.assert_heard([vars(each.detection) for each in own], offset_s=len(demo_samples) / demo.SAMPLE_RATE)
+
+
+def test_the_mean_of_the_channels_can_still_be_asked_for(spot, tmp_path, demo_samples):
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, len(demo_samples))
+    soundfile.write(
+        tmp_path / "a.wav", demo_samples[:, None] / 4 + np.outer(noise, [1, -1]), demo.SAMPLE_RATE
+    )
+    demo.assert_heard(objects(spot("--json", "a.wav", "--channel", "mix")))
+
+
+def test_every_audio_track_of_a_video_is_searched_on_the_players_clock(spot):
+    inputs = (
+        "-f",
+        "lavfi",
+        "-i",
+        "color=s=16x16:r=2:d=9",
+        "-i",
+        demo.PATH,
+        "-itsoffset",
+        DELAY_S,
+        "-i",
+        demo.PATH,
+    )
+    ffmpeg(
+        *inputs, "-map", 0, "-map", 1, "-map", 2, "-c:v", "mpeg4", "-c:a", "flac", "-ar:a:1", 8000, "a.mkv"
+    )
+    found = objects(spot("--json", "a.mkv", "--channel", "each"))
+    assert [each["channel"] for each in found] == [1, 2, 1, 2]
+    demo.assert_heard(found[::2])
+    demo.assert_heard(found[1::2], offset_s=DELAY_S)
+
+
+def test_a_named_pipe_in_a_folder_is_left_out(start, tmp_path):
+    os.mkfifo(tmp_path / "a.wav")
+    shutil.copy(demo.PATH, tmp_path / "b.flac")
+    command = start("spot", *demo.OPTIONS, "--json", tmp_path)
+    assert command.wait() == 0
+    demo.assert_heard([json.loads(line) for line in command.out])
+    command.log.wait_for("left out 1 pipes or devices", from_start=True)
 
 
 @pytest.mark.parametrize(

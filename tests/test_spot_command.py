@@ -3,7 +3,6 @@ import io
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -13,7 +12,8 @@ import pytest
 import soundfile
 import soxr
 from rigs import demo
-from rigs.processes import PATIENCE_S, STREAMKWS, require
+from rigs.processes import PATIENCE_S, STREAMKWS
+from rigs.wire import ffmpeg
 
 from streamkws import cli
 from streamkws.spotter import Spotter
@@ -173,16 +173,23 @@ def test_the_version_can_be_asked_for(run):
     assert run("--version") == (0, [f"streamkws {importlib.metadata.version('streamkws')}"], [])
 
 
-def test_the_pipe_suggested_for_an_unknown_format_works(run, tmp_path, monkeypatch):
-    require("ffmpeg")
-    path = tmp_path / "memo-10:30, Ann's.m4a"
-    subprocess.run(["ffmpeg", "-v", "error", "-i", demo.PATH, path], check=True)
-    monkeypatch.chdir(tmp_path)
-    _, _, [error] = run("spot", *demo.OPTIONS, ".")
-    ours = shlex.join([*STREAMKWS, "spot", *demo.OPTIONS, "--json"])
-    pipe = error.partition("try: ")[2].replace("streamkws spot -k PHRASE", ours)
-    out = subprocess.check_output(pipe, shell=True, stdin=subprocess.DEVNULL, timeout=PATIENCE_S)
-    demo.assert_heard([json.loads(line) for line in out.splitlines()])
+def test_a_phones_recording_is_searched_in_a_folder(spot, tmp_path):
+    ffmpeg("-i", demo.PATH, tmp_path / "memo-10:30, Ann's.m4a")
+    demo.assert_heard(spot(tmp_path))
+
+
+def test_keywords_after_the_damage_in_a_file_are_reported_at_their_times(run, tmp_path):
+    flac = demo.PATH.read_bytes()
+    (tmp_path / "a.flac").write_bytes(flac[:20_000] + bytes(8) + flac[20_008:])
+    status, out, [error] = run("spot", *demo.OPTIONS, "--json", tmp_path / "a.flac")
+    assert status == 1
+    assert "damaged" in error
+    demo.assert_heard([json.loads(line) for line in out])
+
+
+def test_floats_at_the_scale_of_int16_are_heard(spot, tmp_path, demo_samples):
+    soundfile.write(tmp_path / "a.wav", demo_samples * 32767, demo.SAMPLE_RATE, "FLOAT")
+    demo.assert_heard(spot(tmp_path / "a.wav"))
 
 
 def test_an_open_pipe_is_searched_as_it_comes_and_ctrl_c_ends_it_quietly(start, demo_samples):
@@ -205,11 +212,17 @@ def test_a_closed_output_pipe_ends_it_quietly():
     assert "error" not in done.stderr.lower()
 
 
+def test_csv_with_standard_output_closed_ends_quietly():
+    args = ["sh", "-c", '"$@" >&-', "sh", *STREAMKWS, "spot", *demo.OPTIONS, "--demo", "--format", "csv"]
+    done = subprocess.run(args, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
 def test_help_lists_the_commands_without_loading_a_numerical_library():
     args = [sys.executable, "-X", "importtime", "-m", "streamkws", "--help"]
     done = subprocess.run(args, capture_output=True, text=True, check=True)
     assert all(name in done.stdout for name in ("spot", "listen", "serve", "subscribe", "fetch-verifier"))
-    assert not re.findall(r"numpy|numba|zmq|sounddevice", done.stderr)
+    assert not re.findall(r"numpy|numba|zmq|sounddevice|\bav\b", done.stderr)
 
 
 def test_fetch_verifier_names_a_folder_that_lacks_the_weights(start, tmp_path):

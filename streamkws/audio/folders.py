@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 STANDARD_INPUT = "-"
-SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".sph", ".w64")
+SUFFIXES = (
+    *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".wma", ".amr", ".awb", ".gsm"),
+    *(".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".w64", ".rf64", ".m4b", ".mka", ".weba", ".3ga"),
+    *(".mp2", ".ac3", ".spx", ".wv", ".ape"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".3gp", ".wmv", ".asf", ".avi", ".flv", ".mpg", ".mts"),
+)
 RAW_SUFFIXES = (".raw", ".pcm", ".sln", ".sln16", ".ul", ".ulaw", ".al", ".alaw")
-# These cannot be read. Each gets an error that says how to convert it, so that none is passed over unseen.
-FFMPEG_SUFFIXES = (".aac", ".amr", ".gsm", ".m4a", ".mkv", ".mov", ".mp4", ".webm", ".wma")
 
 
 @dataclass
@@ -28,11 +31,18 @@ def list_folder(folder: str, suffixes: Collection[str]) -> Listing:
         listing.left_out.update("linked folders" for name in folders if Path(parent, name).is_symlink())
         for name in _visible(names):
             path = Path(parent, name)
-            if (suffix := path.suffix.lower()) in suffixes:
-                listing.files.append(str(path))
-            else:
+            if (suffix := path.suffix.lower()) not in suffixes:
                 listing.left_out[suffix or "without a suffix"] += 1
+            elif is_special(path):
+                listing.left_out["pipes or devices"] += 1
+            else:
+                listing.files.append(str(path))
     return listing
+
+
+def is_special(path: Path) -> bool:
+    """Opening a named pipe would wait for a writer. A broken link is not special, and so gets its error."""
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113 (Path's can raise)
 
 
 def _visible(names: list[str]) -> list[str]:

@@ -1,11 +1,18 @@
 """Several channels to one."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from streamkws.arrays import Floats
+from streamkws.errors import InputError
 
-SILENT_SHARE = 1e-3  # of the loudest channel's energy
-LEAST_CORRELATION = 0.2
+OPPOSITE_CORRELATION = -0.5
+
+
+def check_channel(channel: int, n_channels: int) -> None:
+    if channel > n_channels:
+        raise InputError(f"it has no channel {channel}, only {n_channels}")
 
 
 def mix_down(frames: Floats) -> Floats:
@@ -18,21 +25,14 @@ def mix_down(frames: Floats) -> Floats:
         return frames @ np.full(n_channels, 1 / n_channels, np.float32)
 
 
-class Likeness:
-    """Whether channels hold one sound, as a stereo microphone's do, or several, as a call's two sides do."""
-
-    def __init__(self, n_channels: int) -> None:
-        self._products = np.zeros((n_channels, n_channels))
-
-    def add(self, frames: Floats) -> None:
-        with np.errstate(invalid="ignore", over="ignore"):
-            products = frames.T @ frames
-        if np.isfinite(products).all():
-            self._products += products
-
-    def channels_differ(self) -> bool:
-        """A nearly silent channel does not count: it only lowers the mean's level."""
-        energies = self._products.diagonal()
-        loud = energies > SILENT_SHARE * energies.max()
-        alike = LEAST_CORRELATION * np.sqrt(np.outer(energies, energies))
-        return bool((self._products < alike)[np.ix_(loud, loud)].any())
+def in_phase_means(chunks: Iterable[Floats]) -> Iterator[Floats]:
+    """As `mix_down`, but a channel that has so far been the opposite of the first is turned over first."""
+    products = np.zeros((1, 1))
+    for frames in chunks:
+        if (n_channels := frames.shape[1]) > 1:
+            precise = frames.astype(np.float64)
+            products = np.pad(products, (0, n_channels - len(products))) + precise.T @ precise
+            energies = products.diagonal()
+            limits = OPPOSITE_CORRELATION * np.sqrt(energies * energies[0])
+            frames = frames * np.where(products[0] < limits, -1, 1).astype(np.float32)
+        yield mix_down(frames)

@@ -1,24 +1,24 @@
-"""Headerless samples to floats, scaled as libsndfile scales them, so that a call and a file agree."""
+"""Headerless samples to floats, scaled as those of files are, so that a call and a file agree."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
+import av
 import numpy as np
-import soundfile
 
 from streamkws.arrays import Floats
 from streamkws.audio.mix import mix_down
+from streamkws.audio.samples import floats_of
 
 Decode = Callable[[bytes], Floats]
 
 
-def _by_table(subtype: str) -> Decode:
-    """For samples of one byte. libsndfile decodes all 256 once, as opening it for each packet is slow."""
-    codes = io.BytesIO(bytes(range(256)))
-    table: Floats = soundfile.read(
-        codes, dtype="float32", format="RAW", subtype=subtype, samplerate=1, channels=1
-    )[0]
+def _by_table(codec: str) -> Decode:
+    """For samples of one byte. FFmpeg decodes all 256 once, as calling it for each packet is slow."""
+    decoder = cast(av.AudioCodecContext, av.CodecContext.create(codec, "r"))
+    decoder.sample_rate, decoder.layout = 8000, "mono"
+    table = floats_of(decoder.decode(av.Packet(bytes(range(256))))[0])[:, 0]
     return lambda data: table.take(np.frombuffer(data, np.uint8))
 
 
@@ -46,9 +46,9 @@ ENCODINGS: dict[str, tuple[int, Decode]] = {
     "s24le": (3, _s24le),
     "s32le": (4, _scaled("<i4", 1 << 31)),
     "f32le": (4, _scaled("<f4", 1)),
-    "u8": (1, _by_table("PCM_U8")),
-    "mulaw": (1, _by_table("ULAW")),
-    "alaw": (1, _by_table("ALAW")),
+    "u8": (1, _by_table("pcm_u8")),
+    "mulaw": (1, _by_table("pcm_mulaw")),
+    "alaw": (1, _by_table("pcm_alaw")),
 }
 
 

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from streamkws.cli.console import logging_to_stderr
 from streamkws.cli.parser import build_parser
@@ -23,8 +24,10 @@ def main() -> int:
     """The entry point: everything that affects the whole process, around `run`."""
     # The matrices are small, so more threads only spin. The libraries read these when numpy loads.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
-    # KeyboardInterrupt cannot reach a read that waits inside libsndfile.
+    # KeyboardInterrupt cannot reach a read that waits inside FFmpeg.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if sys.stderr is None:  # it was closed
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Python's teardown is left out, after the exit handlers that come later. It is slow over numba's objects,

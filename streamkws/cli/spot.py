@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import stat
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamkws.audio.folders import FFMPEG_SUFFIXES, RAW_SUFFIXES, STANDARD_INPUT, SUFFIXES, list_folder
+from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT, SUFFIXES, list_folder
 from streamkws.cli.arguments.common import QUOTES_HINT
 from streamkws.cli.file_search import FileSearch, Recording
 from streamkws.cli.formats import WRITERS, Report, chosen_format
@@ -33,6 +34,8 @@ _LOADING_THRESHOLDS = (20_000, 10, 100)
 
 
 def run(args: Namespace) -> int:
+    if sys.stdout is None:  # it was closed, so whatever is found would be lost
+        raise BrokenPipeError
     settings = replace(spotter_settings(args), candidates=args.candidates)
     recordings, n_errors = _recordings(args)
     if not recordings:
@@ -42,7 +45,7 @@ def run(args: Namespace) -> int:
         new_stream = _stream_maker(settings, args)
     labels = [each.label for each in recordings]
     write = WRITERS[form](
-        Report(settings.keywords, labels, args.channel not in (None, "mix"), args.candidates)
+        Report(settings.keywords, labels, args.channel not in ("any", "mix"), args.candidates)
     )
 
     # A pipe is live: it has no length, and a thread that waits on it could not be stopped.
@@ -71,7 +74,7 @@ def _recordings(args: Namespace) -> tuple[list[Recording], int]:
     if not args.audio and not args.demo:
         raise InputError("no audio; name a file, a folder, - for standard input, or --demo")
     recordings = [_recording(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
-    suffixes = RAW_SUFFIXES if args.raw else (*SUFFIXES, *FFMPEG_SUFFIXES)
+    suffixes = RAW_SUFFIXES if args.raw else SUFFIXES
     errors = []
     for path in args.audio:
         if args.phrases and path.isalpha() and not os.path.exists(path):  # noqa: PTH110

@@ -2,7 +2,17 @@
 
 from streamkws.corpora.faults import BadRows
 from streamkws.corpora.layouts import read_corpus
-from streamkws.corpora.sound import Sound, sounds_of
-from streamkws.corpora.utterance import Label, Utterance, by_file
+from streamkws.corpora.sound import Sound, channels_of, sounds_of
+from streamkws.corpora.utterance import Label, Side, Utterance, by_file
 
-__all__ = ["BadRows", "Label", "Sound", "Utterance", "by_file", "read_corpus", "sounds_of"]
+__all__ = [
+    "BadRows",
+    "Label",
+    "Side",
+    "Sound",
+    "Utterance",
+    "by_file",
+    "channels_of",
+    "read_corpus",
+    "sounds_of",
+]

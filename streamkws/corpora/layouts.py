@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from streamkws.audio.folders import SUFFIXES
+from streamkws.audio.folders import SUFFIXES, is_special
 from streamkws.corpora.checks import checked
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.kaldi import read_kaldi, read_keyed
@@ -57,7 +57,11 @@ def _read_folder(folder: Path, faults: Faults) -> Iterable[Utterance]:
     files = sorted(path for path in folder.rglob("*") if not path.name.startswith("."))
     if chapters := [path for path in files if path.name.endswith(".trans.txt")]:
         return _read_librispeech(chapters, faults)
-    return [Utterance(path, str(path)) for path in files if path.suffix.lower() in SUFFIXES]
+    return [
+        Utterance(path, str(path))
+        for path in files
+        if path.suffix.lower() in SUFFIXES and not is_special(path)
+    ]
 
 
 def _read_librispeech(chapters: list[Path], faults: Faults) -> Iterator[Utterance]:

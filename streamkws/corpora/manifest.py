@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,9 +21,11 @@ COLUMNS = {
     "start": ("start_s", "start_time", "start_seconds", "begin"),
     "end": ("end_s", "end_time", "end_seconds", "stop"),
     "ignore": (),
+    "channel": ("channel_id", "channel_number"),
     "speaker": ("speaker_id", "client_id"),
     "role": (),
 }
+_CHANNELS = {"": None} | dict.fromkeys(("left", "l", "a"), 1) | dict.fromkeys(("right", "r", "b"), 2)
 _ANSWERS = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no", "false", "0", ""), False)
 
 
@@ -49,6 +52,7 @@ def read_manifest(path: Path, faults: Faults) -> Iterator[Utterance]:
                 origin,
                 speaker=cells.get("speaker", ""),
                 role=cells.get("role", "").lower(),
+                channel=_channel(cells.get("channel", "")),
             )
             start_s, end_s = span(cells.get("start", ""), cells.get("end", ""), decimal_commas=decimal_commas)
             if "keyword" in cells:
@@ -60,6 +64,17 @@ def read_manifest(path: Path, faults: Faults) -> Iterator[Utterance]:
 def _names_audio(folder: Path, cells: dict[str, str]) -> bool:
     """A transcript or a file's name may begin with "#" too."""
     return os.path.isfile(folder / cells["audio"].replace("\\", "/"))  # noqa: PTH113 - Path fails on long text
+
+
+def _channel(cell: str) -> int | None:
+    if number := re.fullmatch(r"([1-9][0-9]{0,3})([.,]0+)?", cell):  # a column with blanks becomes floats
+        return int(number[1])
+    if cell.lower() not in _CHANNELS:
+        raise InputError(
+            f'"channel" must be a number from 1, left, right, A, B or empty, not "{cell}"; '
+            "if it counts from 0, add 1, and if it means something else, rename the column"
+        )
+    return _CHANNELS[cell.lower()]
 
 
 def _labels(cells: dict[str, str], start_s: float, end_s: float | None) -> tuple[Label, ...]:

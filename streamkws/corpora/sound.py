@@ -10,20 +10,26 @@ from typing import NamedTuple
 
 from streamkws.arrays import Floats
 from streamkws.audio.file import AudioFile, open_audio
+from streamkws.audio.mix import in_phase_means
 from streamkws.corpora.utterance import Utterance, by_file
 
 
 class Sound(NamedTuple):
     utterance: Utterance
     sample_rate: int
-    chunks: Iterator[Floats]  # mono; read them before asking for the next sound
+    chunks: Iterator[Floats]  # read them before asking for the next sound
 
 
 def sounds_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
-    """In the order of `by_file`."""
-    for path, segments in by_file(utterances).items():
+    """As `channels_of`, but mixed into one."""
+    return (sound._replace(chunks=in_phase_means(sound.chunks)) for sound in channels_of(utterances))
+
+
+def channels_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
+    """In the order of `by_file`. Chunks are (frames, channels), with the utterance's own if it names one."""
+    for (path, channel), segments in by_file(utterances).items():
         with open_audio(str(path)) as audio:
-            tape, rate = _Tape(audio), audio.sample_rate
+            tape, rate = _Tape(audio, channel), audio.sample_rate
             starts = [round(segment.start_s * rate) for segment in segments]
             for segment, start, next_start in zip(segments, starts, [*starts[1:], math.inf], strict=True):
                 stop = None if segment.end_s is None else round(segment.end_s * rate)
@@ -33,16 +39,20 @@ def sounds_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
 class _Tape:
     """Keeps only the chunks that the next segment needs too."""
 
-    def __init__(self, audio: AudioFile) -> None:
-        self._chunks, self._position = audio.chunks(), 0
+    def __init__(self, audio: AudioFile, channel: int | None) -> None:
+        self._audio, self._chunks, self._position = audio, audio.frames(), 0
+        self._columns = slice(channel - 1, channel) if channel else slice(None)
         self._kept: deque[tuple[int, Floats]] = deque()
 
     def between(self, start: int, stop: int | None, next_start: float) -> Iterator[Floats]:
         for first, chunk in self._placed(next_start):
-            part = chunk[max(start - first, 0) : None if stop is None else max(stop - first, 0)]
+            part = chunk[
+                max(start - first, 0) : None if stop is None else max(stop - first, 0), self._columns
+            ]
             if len(part):
                 yield part
             if stop is not None and first + len(chunk) >= stop:
+                self._audio.check_between(start / self._audio.sample_rate, stop / self._audio.sample_rate)
                 return
 
     def _placed(self, keep_from: float) -> Iterator[tuple[int, Floats]]:

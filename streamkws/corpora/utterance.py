@@ -15,6 +15,16 @@ class Label(NamedTuple):
     counts: bool = True  # if not, a detection here is neither a hit nor a false alarm
 
 
+class Side(NamedTuple):
+    """A whole recording, or one channel of it, such as one side of a call."""
+
+    audio: Path
+    channel: int | None
+
+    def __str__(self) -> str:
+        return f"{self.audio}, channel {self.channel}" if self.channel else str(self.audio)
+
+
 @dataclass(frozen=True, slots=True)
 class Utterance:
     """A recording, or a segment of one. Background audio has neither `text` nor `labels`."""
@@ -27,12 +37,20 @@ class Utterance:
     end_s: float | None = None  # None is the end of the file
     speaker: str = ""
     role: str = ""  # the manifest's column of that name, in lower case
+    channel: int | None = None  # from 1; None is all of them
     duration_s: float = field(default=0.0, compare=False)  # by the file's header; 0 if that does not say
 
+    @property
+    def side(self) -> Side:
+        return Side(self.audio, self.channel)
 
-def by_file(utterances: Iterable[Utterance]) -> dict[Path, list[Utterance]]:
-    """Files come in the order of their first mention, and a file's segments in the order of their starts."""
-    files: dict[Path, list[Utterance]] = {}
+
+def by_file(utterances: Iterable[Utterance]) -> dict[Side, list[Utterance]]:
+    """Files come in the order of their first mention, and a file's segments in the order of their starts.
+
+    A channel that is named counts as a file of its own.
+    """
+    files: dict[Side, list[Utterance]] = {}
     for utterance in utterances:
-        files.setdefault(utterance.audio, []).append(utterance)
-    return {path: sorted(segments, key=lambda each: each.start_s) for path, segments in files.items()}
+        files.setdefault(utterance.side, []).append(utterance)
+    return {side: sorted(segments, key=lambda each: each.start_s) for side, segments in files.items()}

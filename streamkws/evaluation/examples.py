@@ -11,9 +11,10 @@ import numpy as np
 import soundfile
 
 from streamkws.acoustic.features import RATE
-from streamkws.corpora import Utterance, sounds_of
+from streamkws.corpora import Side, Utterance, sounds_of
 from streamkws.evaluation.hearing import at_model_rate
 from streamkws.evaluation.matching import Matches
+from streamkws.evaluation.records import Finding, Occurrence
 
 MARGIN_S, LONGEST_S = 1.0, 8.0
 
@@ -27,14 +28,17 @@ class Example(NamedTuple):
     accepted: bool = False
     context: str = ""
     doubtful: bool = False
+    channel: int | None = None
+
+
+def _example(of: Occurrence | Finding, side: Side, confidence: float | None) -> Example:
+    return Example(of.keyword, side.audio, of.start_s, of.end_s, confidence, channel=side.channel)
 
 
 def misses(matches: Matches) -> list[Example]:
     """The least confident first."""
     found = [
-        Example(
-            said.keyword, each.audio, said.start_s, said.end_s, confidence, False, said.context, said.doubtful
-        )
+        _example(said, each.side, confidence)._replace(context=said.context, doubtful=said.doubtful)
         for each in matches.targets
         if not (each.found and each.found.accepted)
         for said, confidence in [(each.said, each.found.confidence if each.found else None)]
@@ -45,8 +49,8 @@ def misses(matches: Matches) -> list[Example]:
 def false_alarms(matches: Matches) -> list[Example]:
     """The most confident first. After those that were accepted come the nearest to it."""
     return [
-        Example(found.keyword, audio, found.start_s, found.end_s, found.confidence, found.accepted)
-        for audio, found, target in matches.outcomes
+        _example(found, side, found.confidence)._replace(accepted=found.accepted)
+        for side, found, target in matches.outcomes
         if not target
     ]
 
@@ -64,7 +68,7 @@ def clips_of(examples: Iterable[Example]) -> dict[Example, bytes]:
     for example in examples:
         start_s = max(example.start_s - MARGIN_S, 0)
         end_s = min(example.end_s + MARGIN_S, start_s + LONGEST_S)
-        cuts[example] = Utterance(example.audio, "", start_s=start_s, end_s=end_s)
+        cuts[example] = Utterance(example.audio, "", start_s=start_s, end_s=end_s, channel=example.channel)
     encoded = {}
     for cut, rate, chunks in sounds_of(dict.fromkeys(cuts.values())):
         samples, file = np.concatenate([*at_model_rate(chunks, rate)]), io.BytesIO()

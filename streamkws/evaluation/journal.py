@@ -20,9 +20,8 @@ def fingerprint(path: Path) -> str:
 
 
 def key_of(utterance: Utterance) -> str:
-    return digest(
-        fingerprint(utterance.audio), utterance.start_s, utterance.end_s, utterance.text, utterance.labels
-    )
+    where = fingerprint(utterance.audio), utterance.channel, utterance.start_s, utterance.end_s
+    return digest(*where, utterance.text, utterance.labels)
 
 
 class Journal:

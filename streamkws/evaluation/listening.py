@@ -1,18 +1,20 @@
 """Takes each utterance through the spotter, and through the aligner if its transcript holds a keyword."""
 
+import functools
 import logging
 from collections.abc import Iterator, Sequence
 
 from streamkws.arrays import Floats
-from streamkws.corpora import Sound, Utterance, by_file, sounds_of
-from streamkws.detection import Detection
+from streamkws.audio.mix import in_phase_means
+from streamkws.channels import AnyChannel, Found
+from streamkws.corpora import Sound, Utterance, by_file, channels_of
 from streamkws.errors import InputError
 from streamkws.evaluation.hearing import scores_of
 from streamkws.evaluation.journal import Journal, key_of
 from streamkws.evaluation.records import Finding, Heard, Occurrence
 from streamkws.evaluation.truth import Truth
 from streamkws.progress import Progress, showing_progress
-from streamkws.spotter import Spotter, Stream
+from streamkws.spotter import Spotter
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +36,14 @@ def listen(
     remaining = [utterance for utterance in utterances if utterance not in heard]
     with showing_progress("listening", sum(utterance.duration_s for utterance in remaining)) as progress:
         for segments in by_file(remaining).values():
-            utterance, stream, clock_s = segments[0], None, 0.0
+            utterance, search, clock_s = segments[0], None, 0.0
             try:
-                for sound in sounds_of(segments):
+                for sound in channels_of(segments):
                     utterance = sound.utterance
-                    if spotter and not (adapt and stream):
-                        stream, clock_s = spotter.stream(sound.sample_rate, adapt=adapt), 0.0
-                    heard[utterance] = _hear(sound, stream, utterance.start_s - clock_s, truth, progress)
+                    if spotter and not (adapt and search):
+                        new_stream = functools.partial(spotter.stream, adapt=adapt)
+                        search, clock_s = AnyChannel(new_stream, sound.sample_rate), 0.0
+                    heard[utterance] = _hear(sound, search, utterance.start_s - clock_s, truth, progress)
                     journal.add(key_of(utterance), heard[utterance][1:])
                     clock_s += heard[utterance].seconds
             except InputError as error:
@@ -61,34 +64,34 @@ def _earlier(
                 utterance, seconds, [*map(Occurrence._make, said)], [*map(Finding._make, found)]
             )
     if whole_files:  # what a stream had learned is not in the journal
-        unfinished = {utterance.audio for utterance in utterances if utterance not in heard}
-        heard = {utterance: each for utterance, each in heard.items() if utterance.audio not in unfinished}
+        unfinished = {utterance.side for utterance in utterances if utterance not in heard}
+        heard = {utterance: each for utterance, each in heard.items() if utterance.side not in unfinished}
     if heard:
         log.info("going on after the %d utterances of an earlier run", len(heard))
     return heard
 
 
-def _hear(sound: Sound, stream: Stream | None, shift_s: float, truth: Truth, progress: Progress) -> Heard:
-    """`shift_s` leads from the stream's clock to the file's."""
+def _hear(sound: Sound, search: AnyChannel | None, shift_s: float, truth: Truth, progress: Progress) -> Heard:
+    """`shift_s` leads from the search's clock to the file's."""
     utterance, rate, samples = sound.utterance, sound.sample_rate, 0
     findings: list[Finding] = []
 
-    def note(detections: list[Detection]) -> None:
+    def note(found: list[Found]) -> None:
         findings.extend(
             Finding(each.keyword, shift_s + each.start, shift_s + each.end, each.confidence, each.accepted)
-            for each in detections
+            for _, each in found
         )
 
     def spotted() -> Iterator[Floats]:
         nonlocal samples
         for chunk in sound.chunks:
             samples += len(chunk)
-            note(stream.feed(chunk) if stream else [])
+            note(search.feed(chunk) if search else [])
             progress.advance(len(chunk) / rate)
             yield chunk
-        note(stream.finish() if stream else [])
+        note(search.finish() if search else [])
 
-    chunks = spotted()
+    chunks = in_phase_means(spotted())
     occurrences = truth.occurrences(utterance, scores_of(truth.model, chunks, rate))
     for _ in chunks:
         pass

@@ -5,9 +5,9 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
+from streamkws.corpora import Side
 from streamkws.evaluation.records import Finding, Heard, Occurrence
 
 LATE_S = 1.0  # a detection may end this long after its keyword
@@ -16,13 +16,13 @@ SHORTEST_S = 0.25  # of a keyword, in choosing between two that are said in a ro
 
 @dataclass(slots=True)
 class Target:
-    audio: Path
+    side: Side
     said: Occurrence
     found: Finding | None = None
 
 
 class Outcome(NamedTuple):
-    audio: Path
+    side: Side
     finding: Finding
     target: Target | None  # None for a false alarm
 
@@ -50,24 +50,24 @@ class _Timetable:
 
 def match(heard: Sequence[Heard]) -> Matches:
     """Each occurrence goes to its most confident detection."""
-    targets = [Target(each.utterance.audio, said) for each in heard for said in each.occurrences]
-    grouped: dict[tuple[Path, str], list[Target]] = defaultdict(list)
+    targets = [Target(each.utterance.side, said) for each in heard for said in each.occurrences]
+    grouped: dict[tuple[Side, str], list[Target]] = defaultdict(list)
     for target in targets:
-        grouped[target.audio, target.said.keyword].append(target)
+        grouped[target.side, target.said.keyword].append(target)
     timetables = {key: _Timetable(group) for key, group in grouped.items()}
     outcomes, repeats = [], 0
-    for audio, finding in sorted(_findings(heard), key=lambda each: -each[1].confidence):
-        timetable = timetables.get((audio, finding.keyword))
+    for side, finding in sorted(_findings(heard), key=lambda each: -each[1].confidence):
+        timetable = timetables.get((side, finding.keyword))
         near = timetable.near(finding.end_s) if timetable else []
         free = next((each for each in near if each.said.counts and each.found is None), None)
         if free:
             free.found = finding
         if free or not near:
-            outcomes.append(Outcome(audio, finding, free))
+            outcomes.append(Outcome(side, finding, free))
         else:
             repeats += any(each.found for each in near)
     return Matches([target for target in targets if target.said.counts], outcomes, repeats)
 
 
-def _findings(heard: Sequence[Heard]) -> Iterator[tuple[Path, Finding]]:
-    return ((each.utterance.audio, finding) for each in heard for finding in each.findings)
+def _findings(heard: Sequence[Heard]) -> Iterator[tuple[Side, Finding]]:
+    return ((each.utterance.side, finding) for each in heard for finding in each.findings)

@@ -3,8 +3,8 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
+from streamkws.corpora import Side
 from streamkws.evaluation.figures import Figures, percentage
 from streamkws.evaluation.matching import Matches, Outcome
 from streamkws.evaluation.ranking import Ranking
@@ -14,20 +14,20 @@ from streamkws.evaluation.saved import TAIL_S
 
 def rejection_figures(heard: Sequence[Heard], matches: Matches) -> Figures:
     """Each time label is an utterance, whatever its phrase; so is each recording or segment that has none."""
-    starts: dict[Path, list[float]] = defaultdict(list)
+    starts: dict[Side, list[float]] = defaultdict(list)
     for each in heard:
         labels = each.utterance.labels
-        starts[each.utterance.audio] += (
+        starts[each.utterance.side] += (
             [label.start_s for label in labels] if labels else [each.utterance.start_s]
         )
-    starts = {audio: sorted(set(times)) for audio, times in starts.items()}
-    said = {(each.utterance.audio, occurrence.start_s) for each in heard for occurrence in each.occurrences}
-    others = {(audio, start) for audio, times in starts.items() for start in times} - said
-    best: dict[tuple[Path, float], Outcome] = {}
+    starts = {side: sorted(set(times)) for side, times in starts.items()}
+    said = {(each.utterance.side, occurrence.start_s) for each in heard for occurrence in each.occurrences}
+    others = {(side, start) for side, times in starts.items() for start in times} - said
+    best: dict[tuple[Side, float], Outcome] = {}
     for outcome in matches.outcomes:
-        times = starts[outcome.audio]
+        times = starts[outcome.side]
         at = bisect.bisect_left(times, outcome.finding.end_s - TAIL_S) - 1
-        best.setdefault((outcome.audio, times[max(at, 0)]), outcome)
+        best.setdefault((outcome.side, times[max(at, 0)]), outcome)
     ranking = Ranking(outcome for item, outcome in best.items() if outcome.target or item in others)
     total, kept = len(matches.targets), int(0.9 * len(matches.targets))
     passed = (

@@ -8,7 +8,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from streamkws.corpora import Utterance, by_file
+from streamkws.corpora import Side, Utterance, by_file
 from streamkws.corpora.checks import existing
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.table import read_lines
@@ -23,17 +23,24 @@ TAIL_S = 0.1  # by which a detection may end after its utterance
 def read_detections(
     path: Path, utterances: Sequence[Utterance], keywords: Collection[str]
 ) -> dict[Utterance, list[Finding]]:
-    """Those that end in no segment of their file are left out, as that audio is."""
+    """Those that end in no segment of their file or channel are left out, as that audio is."""
     found: dict[Utterance, list[Finding]] = {utterance: [] for utterance in utterances}
     files, faults = by_file(utterances), Faults()
+    recordings = {side.audio for side in files}
     resolved = functools.cache(lambda name: existing(Path(name)).resolve())
     for origin, line in _lines(path):
         with faults.at(origin):
-            name, finding = _parse(line)
+            name, channel, finding = _parse(line)
             if finding.keyword not in keywords:
                 raise InputError(f'"{finding.keyword}" is not one of the keywords')
-            if not (segments := files.get(resolved(name))):
+            if (audio := resolved(name)) not in recordings:
                 raise InputError(f"{name} is not one of the recordings")
+            if not (segments := files.get(Side(audio, channel)) or files.get(Side(audio, None))):
+                if channel is None:
+                    raise InputError(
+                        f'{name} is listed by channel; give "channel", as spot --channel each does'
+                    )
+                continue
             at = bisect.bisect_left(segments, finding.end_s - TAIL_S, key=lambda each: each.start_s)
             segment = segments[max(at - 1, 0)]
             if segment.start_s <= finding.end_s <= (segment.end_s or math.inf) + TAIL_S:
@@ -51,13 +58,15 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}:{number}", line
 
 
-def _parse(line: str) -> tuple[str, Finding]:
+def _parse(line: str) -> tuple[str, int | None, Finding]:
     try:
         fields = json.loads(line)
         end_s, confidence = float(fields["end"]), float(fields.get("confidence") or 0)
         start_s, accepted = float(fields.get("start", end_s)), bool(fields.get("accepted", True))
         if not math.isfinite(start_s + end_s + confidence):
             raise ValueError
-        return str(fields["file"]), Finding(str(fields["keyword"]), start_s, end_s, confidence, accepted)
+        channel = None if fields.get("channel") is None else int(fields["channel"])
+        finding = Finding(str(fields["keyword"]), start_s, end_s, confidence, accepted)
+        return str(fields["file"]), channel, finding
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise InputError('not a JSON object with "file", "keyword" and a number for "end"') from error

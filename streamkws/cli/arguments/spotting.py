@@ -27,8 +27,10 @@ def add_commands(command: NewCommand) -> None:
     spot.add_argument(
         "--channel",
         type=checked(_parse_channel),
-        metavar="each|N|mix",
-        help="search each channel alone, as for a call's speakers; one, from 1; or their mean (default: mix)",
+        default="any",
+        metavar="any|each|N|mix",
+        help="report a keyword once, whichever channels have it; or for each channel, with its number; "
+        "or search only one, from 1, or only their mean, which is quicker (default: %(default)s)",
     )
     spot.add_argument(
         "--raw",
@@ -64,8 +66,8 @@ def add_commands(command: NewCommand) -> None:
 
 
 def _parse_channel(text: str) -> int | str:
-    if not re.fullmatch("each|mix|[1-9][0-9]{0,3}", text):
-        raise InputError(f'must be each, mix or a channel\'s number, from 1, not "{text}"')
+    if not re.fullmatch("any|each|mix|[1-9][0-9]{0,3}", text):
+        raise InputError(f'must be each, mix or a channel\'s number, from 1, or else any, not "{text}"')
     return int(text) if text.isdecimal() else text
 
 
