@@ -114,7 +114,7 @@ def _digest(path: Path) -> str:
 
 def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) -> None:
     """Both must be empty, or else hold this very training: no model is lost, and no stale result is used."""
-    listing = [(str(row.audio), row.start_s, row.end_s, row.role, row.speaker, row.text) for row in rows]
+    listing = [(str(row.side), row.start_s, row.end_s, row.role, row.speaker, row.text) for row in rows]
     settings = {
         "corpus": hashlib.sha256(json.dumps(listing).encode()).hexdigest(),
         "--lexicon": _digest(lexicon.folder / FILE_NAME),
