@@ -62,6 +62,12 @@ def coded(name, rate, subtype=None):
     return lambda inputs: spot(inputs, name=name, rate=rate, subtype=subtype, seconds=inputs.size.slow_s)
 
 
+def m4a(inputs):
+    return run(
+        "spot", *keywords(inputs), inputs.looped("long.m4a"), audio_s=inputs.size.audio_s, expect=".m4a"
+    )
+
+
 def piped(inputs):
     options = (*keywords(inputs), "--raw", "mulaw:8000", "-")
     with inputs.recording("call.raw", rate=8000, subtype="ULAW").open("rb") as audio:
@@ -157,9 +163,13 @@ CASES = {
     "spot, one file, two channels": lambda inputs: spot(
         inputs, "--channel", "each", "--format", "csv", name="call.wav", rate=8000, subtype="ULAW", channels=2
     ),
+    "spot, one file, any channel": lambda inputs: spot(
+        inputs, name="call.wav", rate=8000, subtype="ULAW", channels=2
+    ),
     "spot, FLAC at 48 kHz": coded("speech.flac", 48000),
     "spot, Opus": coded("speech.ogg", 48000, "OPUS"),
     "spot, MP3 at 44.1 kHz": coded("speech.mp3", 44100),
+    "spot, M4A at 44.1 kHz": m4a,
     "spot, pipe": piped,
     "spot, long list": long_list,
     "spot, folder, one job": lambda inputs: folder(inputs, "--jobs", 1),

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import subprocess
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,15 @@ class Inputs:
             with soundfile.SoundFile(path, "w", rate, channels, subtype) as file:
                 for part in self.speech(seconds or self.size.audio_s, rate):
                     file.write(np.stack([np.roll(part, n * rate) for n in range(channels)], 1))
+        return path
+
+    def looped(self, name):
+        """A minute as AAC at 44.1 kHz, repeated without encoding it again."""
+        minute, path = self.folder / "minute.m4a", self.folder / name
+        ffmpeg = ("ffmpeg", "-v", "error", "-y")
+        subprocess.run([*ffmpeg, "-i", self.recording("minute.wav", 60, 44100), minute], check=True)
+        repeats = str(self.size.audio_s // 60 - 1)
+        subprocess.run([*ffmpeg, "-stream_loop", repeats, "-i", minute, "-c", "copy", path], check=True)
         return path
 
     def listed(self, phrases):
