@@ -19,7 +19,6 @@ def pronounce():
         ("card number {digits}", "{digits}"),
         ("call <name>", "<name>"),
         ("set it to {0..100}", "{0..100}"),
-        ("set it to 0..100", "0..100"),
         ("refund[s|ed]", "|"),
         ("(credit|debit) card", "|"),
         ("refund(s)", "(s)"),

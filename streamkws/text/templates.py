@@ -10,11 +10,10 @@ _EACH = "give each wording as a keyword of its own"
 _FIXED = "keep only the words that are always said, or give each wording as a keyword of its own"
 _OPERATOR = re.compile(r"(?<=\S)\s+(OR|AND|NOT|NEAR(?:/\d+)?)\s+(?=\S)")
 _SYNTAX = {
-    r"\|+|&&": f"does not combine phrases; {_EACH}",
+    r"\|+": f"does not combine phrases; {_EACH}",
     r"\[.*?\]|\{.*?\}|<.*?>|[][{}]": f"is not filled in or left out; {_FIXED}",
     r"(?<=[^\W\d_])\([^\W\d_]+\)": f"is not optional; {_EACH}",
-    r"\d+\s*\.\.\s*\d+": f"is not a range; {_FIXED}",
-    r"(?<=[^\W\d_]{2})\*|\*(?=[^\W\d_]{2})|\.[*+]|\\\S?|##+|__+|%[sd]\b": f"is not a wildcard; {_FIXED}",
+    r"(?<=[^\W\d_]{2})\*|\*(?=[^\W\d_]{2})|\.[*+]|\\\S?|__+": f"is not a wildcard; {_FIXED}",
 }
 
 
