@@ -141,7 +141,10 @@ class Demuxer:
             if held and packet.pos != held[0].pos:
                 yield from _ending_at(held, packet.pts, _LEAST_OGG_GAP_S * rate)
                 held = []
-            held.append(packet)
+            if self.part.source.is_pipe and not (self.n_complaints or self.complained_at_start):
+                yield packet  # live audio should not wait for the next page
+            else:
+                held.append(packet)
         is_damaged = self.n_complaints and self.leaves_off_at() == self.part.source.size
         end = (self.stream.start_time or 0) + (self.stream.duration or 0) if is_damaged else None
         yield from _ending_at(held, end, _LEAST_OGG_GAP_S * rate)
