@@ -58,7 +58,7 @@ def main():
             scores = trials.scores(confidence.weights)
             curves = {method: scores}
             if method == "full":
-                curves["full, calibrated"] = -rates_of(trials, scores, confidence)
+                curves["full, calibrated"] = -rates_of(trials, scores, confidence.calibration)
             for name, ranking in curves.items():
                 alarms, found, auc = roc(trials, ranking, *totals)
                 missed = 100 - 100 * np.interp([0.2, 1], alarms, found)

@@ -68,7 +68,7 @@ class FirstStage:
     def __init__(self, model: Model, keywords: Sequence[Sequence[Pronunciation]]) -> None:
         self.model = model
         self.examiner = Examiner(model.states, model.vocabulary, model.scoring)
-        ways = [
+        ways = self.ways = [
             list(dict.fromkeys(tuple(map(model.states.of_word, way.words)) for way in each))
             for each in keywords
         ]

@@ -10,6 +10,7 @@ from streamkws.arrays import Floats
 from streamkws.commands.confidence import CommandConfidence
 from streamkws.commands.recogniser import Recogniser, Recognition
 from streamkws.confidence.evidence import Evidence
+from streamkws.confidence.rivals import TwinWeights, contest_of, least_rate
 from streamkws.first_stage import Candidate, Excerpt, FirstStage
 from streamkws.model import Confidence
 from streamkws.search.arbiter import Span
@@ -31,6 +32,7 @@ class Panel:
     confidence: Confidence
     second_stage: tuple[Verifier, Confidence] | None
     commands: tuple[Recogniser, CommandConfidence] | None
+    twin_weights: TwinWeights  # of the stage that decides
 
     @property
     def width(self) -> int:
@@ -66,6 +68,7 @@ class Verdict(NamedTuple):
     fa_per_hour: float
     evidence: Evidence
     ranking: Sequence[tuple[int, float]] = ()  # in command mode, the N best and their log odds
+    least_fa_per_hour: float = 0.0  # that the test against rivals allows, where it was made
 
 
 def rate(panel: Panel, trial: Trial) -> Verdict:
@@ -81,13 +84,21 @@ def rate(panel: Panel, trial: Trial) -> Verdict:
     return Verdict(trial.keyword, calibration.curve(traits).fa_per_hour(score), evidence)
 
 
+def twin_log_odds(panel: Panel, trial: Trial, evidence: Evidence) -> float:
+    """The result of the test against rivals, which a keyword fails above 0."""
+    stage = panel.first_stage
+    scores, ways = stage.examiner.scaled_scores(trial.logits), stage.ways[trial.keyword]
+    contest = contest_of(stage.model, scores, evidence, ways, alone=bool(panel.commands))
+    return panel.twin_weights.log_odds(contest)
+
+
 def command_verdict(panel: Panel, recognition: Recognition, narrowband: bool) -> Verdict:
     assert panel.commands
     ranking = list(zip(recognition.commands.tolist(), recognition.log_odds.tolist(), strict=True))
     traits = panel.first_stage.traits(ranking[0][0], narrowband)
-    return Verdict(
-        ranking[0][0], panel.commands[1].fa_per_hour(recognition, traits), recognition.evidence, ranking
-    )
+    by_others = panel.commands[1].fa_per_hour(recognition, traits)
+    by_twins = least_rate(panel.twin_weights.log_odds(recognition.contest))
+    return Verdict(ranking[0][0], max(by_others, by_twins), recognition.evidence, ranking, by_twins)
 
 
 def trial_of(panel: Panel, keyword: int, features: Floats, span: Span, narrowband: bool) -> Trial:

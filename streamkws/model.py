@@ -35,6 +35,7 @@ HEAD_FILE, TUNING_FILE = "verifier-head.npz", "verifier-tuning.npz"
 CONFIDENCE_FILE, VERIFIER_CONFIDENCE_FILE = "confidence.npz", "verifier-confidence.npz"
 COMMANDS_FILE, VERIFIER_COMMANDS_FILE = "commands.npz", "verifier-commands.npz"
 BOTTLENECK_FILE, VERIFIER_BOTTLENECK_FILE = "bottleneck.npz", "verifier-bottleneck.npz"
+TWINS_FILE, VERIFIER_TWINS_FILE = "twins.npz", "verifier-twins.npz"
 REFERENCE_FILE = "reference.npz"
 UNREADABLE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)  # from np.load
 Record = TypeVar("Record")

@@ -14,6 +14,7 @@ from streamkws.adaptation.profile import Profile
 from streamkws.adaptation.teacher import Teacher
 from streamkws.commands.confidence import CommandConfidence
 from streamkws.commands.recogniser import Recogniser
+from streamkws.confidence.rivals import GENERAL_WEIGHTS, TwinWeights
 from streamkws.detection import Detection
 from streamkws.errors import InputError
 from streamkws.first_stage import FirstStage
@@ -22,8 +23,10 @@ from streamkws.keyword import Keyword
 from streamkws.model import (
     COMMANDS_FILE,
     CONFIDENCE_FILE,
+    TWINS_FILE,
     VERIFIER_COMMANDS_FILE,
     VERIFIER_CONFIDENCE_FILE,
+    VERIFIER_TWINS_FILE,
     Confidence,
     Model,
     read_arrays,
@@ -78,6 +81,7 @@ class Spotter:
             raise InputError(f"the keywords' pronunciations have {phones} phones; the limit is {limit}")
         first_stage, second_stage = FirstStage(loaded, said), _second_stage(loaded, verifier)
         of_commands = folder / (VERIFIER_COMMANDS_FILE if second_stage else COMMANDS_FILE)
+        of_twins = folder / (VERIFIER_TWINS_FILE if second_stage else TWINS_FILE)
         self.panel = Panel(
             phrases=[keyword.phrase for keyword in self.keywords],
             budgets=budgets,
@@ -89,6 +93,7 @@ class Spotter:
             commands=(Recogniser(first_stage), read_arrays(of_commands, CommandConfidence))
             if commands
             else None,
+            twin_weights=read_arrays(of_twins, TwinWeights) if of_twins.exists() else GENERAL_WEIGHTS,
         )
         self.teacher = Teacher(self.panel)
         self._warn_of_unmeasured(min(budgets))

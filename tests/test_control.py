@@ -91,6 +91,7 @@ def test_reloads_drop_no_audio_and_no_call_and_a_bad_one_changes_nothing(serve, 
         ({"fa_per_hour": -1}, '"fa_per_hour"', "must be a number above 0"),
         ({"keywords": ["..."]}, '"..."', "nothing to say"),
         ({"threads": 3}, '"threads"', "restart the daemon"),
+        ({"sources": [pbx, {**pbx, "name": "twin"}]}, None, 'source "pbx" already has'),
         ({"sources": [pbx, {**pbx, "name": "twin", "listen": taken}]}, None, "Address already in use"),
         ({"sources": [{**pbx, "idle_s": 999}]}, None, "would end 1 call(s)"),
     ]

@@ -20,4 +20,5 @@ class CommandConfidence(NamedTuple):
     def fa_per_hour(self, recognition: Recognition, traits: Doubles) -> float:
         weighted = self.weights.score(recognition.evidence, traits)
         measures = np.array([recognition.sub_word, recognition.online_garbage, weighted])
-        return self.calibration.curve(traits).fa_per_hour(self.fisher @ measures)  # equation 11
+        # Equation 11. A model folder may have a negative weight, by which a worse fit would score higher.
+        return self.calibration.curve(traits).fa_per_hour(np.maximum(self.fisher, 0) @ measures)

@@ -18,8 +18,13 @@ def kept_frames(stage: FirstStage) -> int:
     return stage.kept_frames + stage.model.frames(CLOSING_S)
 
 
+def is_too_long(stage: FirstStage, utterance: Span) -> bool:
+    """Whether no command could last so long, however slowly it were said."""
+    return utterance.stop - utterance.start > max(stage.longest_frames)
+
+
 def excerpt_of(stage: FirstStage, acoustic: AcousticStream, utterance: Span) -> Excerpt:
-    """Of speech that is too long for any command, only the end is examined."""
+    """Of speech that is too long for any command, only the end is still known."""
     start = max(utterance.start, utterance.stop - max(stage.longest_frames))
     return Excerpt.of(acoustic, Span(start, utterance.stop), utterance.stop + acoustic.frames(TAIL_S))
 

@@ -6,8 +6,8 @@ from streamkws.acoustic.features import BANDS
 from streamkws.acoustic.stream import AcousticStream
 from streamkws.adaptation.pupil import Pupil
 from streamkws.arrays import Floats
-from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, kept_frames
-from streamkws.confidence.calibration import is_narrowband
+from streamkws.commands.endpoints import CLOSING_S, Endpointer, excerpt_of, is_too_long, kept_frames
+from streamkws.confidence.calibration import HIGHEST_FA_PER_HOUR, is_narrowband
 from streamkws.detection import Detection
 from streamkws.judge import Judge, Panel, Trial, command_verdict
 from streamkws.report import Timeline, detection_of
@@ -39,11 +39,14 @@ class CommandListener:
         panel, judge, example = self._panel, Judge(self._panel), None
         assert panel.commands
         excerpt = excerpt_of(panel.first_stage, self._acoustic, span)
-        logits, narrowband = judge.logits(excerpt), is_narrowband(excerpt.spectra)
+        too_long, narrowband = is_too_long(panel.first_stage, span), is_narrowband(excerpt.spectra)
+        logits = excerpt.logits if too_long else judge.logits(excerpt)
         if (recognition := panel.commands[0].recognise(logits)) is None:
             return []
         verdict = command_verdict(panel, recognition, narrowband)
-        if self._pupil:
+        if too_long:  # its end is recognised only to name the nearest commands
+            verdict = verdict._replace(fa_per_hour=HIGHEST_FA_PER_HOUR)
+        elif self._pupil:
             trial = Trial(verdict.keyword, logits, excerpt.rows, narrowband)
             features = judge.features(excerpt)
             spectra = self._acoustic.spectra.between(excerpt.first, excerpt.first + len(features))

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamkws.arrays import Floats, Longs
+from streamkws.arrays import Floats, Ints, Longs
 from streamkws.confidence.evidence import Evidence
+from streamkws.confidence.rivals import Contest, contest_of
 from streamkws.first_stage import FirstStage
 from streamkws.search.graph import build_graph
 from streamkws.search.viterbi import best_paths, from_the_start, trace_back
@@ -19,6 +20,7 @@ class Recognition(NamedTuple):
     evidence: Evidence  # for the best
     sub_word: float
     online_garbage: float
+    contest: Contest  # of the best with its rivals
 
 
 class Recogniser:
@@ -29,6 +31,10 @@ class Recogniser:
         self._first_exits = np.searchsorted(self._graph.label[self._exits], range(len(stage.targets)))
         self._same_kind = stage.model.kinds[:, None] == stage.model.kinds
 
+    def totals(self, logits: Floats) -> Floats:
+        """The score of each command's best path, which is minus infinity if the command is too long."""
+        return self._search(self._stage.examiner.scaled_scores(logits))[0]
+
     def recognise(self, logits: Floats, command: int | None = None) -> Recognition | None:
         """`logits` cover the utterance and some pause around it. None if no command is short enough.
 
@@ -36,8 +42,7 @@ class Recogniser:
         """
         examiner = self._stage.examiner
         scores, entry = examiner.scaled_scores(logits), from_the_start(len(logits))
-        _, _, came_from, tokens = best_paths(self._graph, scores, entry)
-        totals = np.maximum.reduceat(tokens[self._exits], self._first_exits)
+        totals, came_from, tokens = self._search(scores)
         best = np.argsort(-totals, kind="stable")[: min(N_BEST, np.isfinite(totals).sum())]
         if command is not None:
             best = np.append(command, best[best != command])[:N_BEST]
@@ -48,9 +53,13 @@ class Recogniser:
         exits = self._exits[self._graph.label[self._exits] == best[0]]
         nodes = trace_back(came_from, len(logits) - 1, exits[tokens[exits].argmax()])
         evidence = examiner.along(self._graph, nodes, logits).with_odds(float(log_odds[0]), target)
-        return Recognition(
-            best, log_odds, evidence, self._sub_word(evidence, scores), _online_garbage(log_odds, evidence)
-        )
+        ratios = self._sub_word(evidence, scores), _online_garbage(log_odds, evidence)
+        contest = contest_of(self._stage.model, scores, evidence, self._stage.ways[best[0]], alone=True)
+        return Recognition(best, log_odds, evidence, *ratios, contest)
+
+    def _search(self, scores: Floats) -> tuple[Floats, Ints, Floats]:
+        _, _, came_from, tokens = best_paths(self._graph, scores, from_the_start(len(scores)))
+        return np.maximum.reduceat(tokens[self._exits], self._first_exits), came_from, tokens
 
     def _sub_word(self, evidence: Evidence, scores: Floats) -> float:
         """Equation 7: each phone's likelihood, against that of all consonants or of all vowels."""

@@ -15,6 +15,7 @@ from streamkws.arrays import Doubles, Floats
 # A long phrase could spend its budget only on hypotheses that sound nothing like it, and would gain no hits.
 # So no keyword is taken to have more than this many times fewer false alarms than the average one.
 MOST_CREDIT = 5.0
+HIGHEST_FA_PER_HOUR = math.exp(20)
 LEAST_SLOPE = 0.1  # of the log rate against the score, so that a better score always means fewer alarms
 _VOICE_BANDS, _HIGH_BANDS = slice(10, 58), slice(66, 76)  # 400 to 3,400 Hz, and 4,600 to 6,900 Hz
 _NARROW_DROP = 6.0  # in log10 power
@@ -28,7 +29,7 @@ class Curve(NamedTuple):
         """Beyond its ends the curve goes straight on."""
         at = min(max(int(self.scores.searchsorted(score)), 1), len(self.scores) - 1)
         (low, high), (above, below) = self.scores[at - 1 : at + 1], self.log_rates[at - 1 : at + 1]
-        return math.exp(min(above + (below - above) * (score - low) / (high - low), 20))
+        return rate_of(above + (below - above) * (score - low) / (high - low))
 
 
 class Calibration(NamedTuple):
@@ -42,6 +43,10 @@ class Calibration(NamedTuple):
         log_rates = np.maximum(log_rates, self.pooled - math.log(MOST_CREDIT))
         tilt = LEAST_SLOPE * self.scores
         return Curve(self.scores, np.minimum.accumulate(log_rates + tilt) - tilt)
+
+
+def rate_of(log_rate: float) -> float:
+    return math.exp(min(log_rate, math.log(HIGHEST_FA_PER_HOUR)))
 
 
 def confidence_of(fa_per_hour: float) -> float:

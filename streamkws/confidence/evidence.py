@@ -31,6 +31,7 @@ class Scoring:
     doubt_per_phone: float = 0.75  # how much lower a hypothesis's plain average may be for each phone
     lowest_average: float = -6.5
     pause_margin: float = 2.0  # by which speech must beat the pause, in command mode
+    run_on_cost: float | None = None  # for a keyword's last phone in another context; None forbids that
 
 
 class Target(NamedTuple):
@@ -43,6 +44,7 @@ class Target(NamedTuple):
 
 class Evidence(NamedTuple):
     phones: Ints
+    words: Ints  # the place in the phrase of each phone's word
     starts: Ints  # each phone's first frame in the window
     stops: Ints
     state_scores: Floats  # each phone's mean log posterior of its states: equation 1 of the AUC paper
@@ -65,6 +67,7 @@ class Examiner:
 
     def examine(self, target: Target, logits: Floats, start: int, stop: int) -> Evidence:
         """Aligns the keyword anew, between real words, so that it covers the middle of `start:stop`."""
+        logits = self._running_on(target.graph, logits)
         scores, third = self.scaled_scores(logits), (stop - start) // 3
         latest_start, earliest_stop = start + third, stop - third
         lead_in = np.arange(len(scores) + 1, dtype=np.float32) * np.float32(-self._scoring.lead_in_cost)
@@ -77,6 +80,16 @@ class Examiner:
         nodes = trace_back(came_from, last, last_node[last])
         evidence = self.along(target.graph, nodes, logits, last + 1 - len(nodes))
         return evidence.with_odds(total - rival, target)
+
+    def _running_on(self, graph: Graph, logits: Floats) -> Floats:
+        """A keyword that runs straight into the next word ends in a phone that sounds like an inner one."""
+        if (cost := self._scoring.run_on_cost) is None:
+            return logits
+        states = graph.state[np.flatnonzero(graph.is_last)[:, None] - np.arange(self._per_phone)].ravel()
+        anywhere = self.scorer.by_phone(logits)[:, self._phone_of[states]]
+        logits = logits.copy()
+        logits[:, states] = np.maximum(logits[:, states], anywhere - cost)
+        return logits
 
     def scaled_scores(self, logits: Floats) -> Floats:
         """On the scale of the vocabulary's log probabilities."""
@@ -101,6 +114,7 @@ class Examiner:
         in_context, anywhere, best = means[:, spoken]
         stops = starts + lengths[spoken]
         said = states[starts[0] - start : stops[-1] - start]
+        words = graph.word[nodes[firsts[spoken]]]
         return Evidence(
-            phones, starts, stops, in_context, anywhere, best, said, fewest_frames=self._per_phone
+            phones, words, starts, stops, in_context, anywhere, best, said, fewest_frames=self._per_phone
         )

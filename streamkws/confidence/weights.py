@@ -8,6 +8,9 @@ import numpy as np
 from streamkws.arrays import Doubles
 from streamkws.confidence.evidence import Evidence
 
+# For each of `word_features` before its context: 1 if it grows with the fit, and -1 if with the misfit.
+FIT_SIGNS = (*[1] * 11, 0, 0, -1, -1, -1)
+
 
 class Weights(NamedTuple):
     alpha: Doubles  # for each phone

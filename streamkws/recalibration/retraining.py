@@ -64,7 +64,7 @@ def _found(parts: Sequence[Found], confidence: Confidence) -> Doubles:
     """For each occurrence, the share of the levels of real false alarms at which it is accepted."""
     trials = joined(parts)
     seen = trials.where(
-        trials.best_of_events(-rates_of(trials, trials.scores(confidence.weights), confidence))
+        trials.best_of_events(-rates_of(trials, trials.scores(confidence.weights), confidence.calibration))
     )
     rates = (seen.weight * ~seen.hit).cumsum() / _keyword_hours(parts)
     in_order = rates[seen.hit][np.argsort(seen.event[seen.hit])]

@@ -108,7 +108,7 @@ def _without_hopeless(found: Found, confidence: Confidence) -> Found:
     """Most candidates are too poor to matter at any correction, and would only fill the memory."""
     if not len(found.places):
         return found
-    rates = rates_of(found.trials, found.trials.scores(confidence.weights), confidence)
+    rates = rates_of(found.trials, found.trials.scores(confidence.weights), confidence.calibration)
     kept = rates <= DOUBT_FA_PER_HOUR * MOST_LOOSENING
     return found._replace(trials=found.trials.where(kept), places=found.places[kept])
 
@@ -119,4 +119,6 @@ def _alarms(parts: list[Found], confidence: Confidence) -> Alarms:
     trials = joined(parts)
     seen = trials.where(trials.best_of_events(trials.scores(confidence.weights)))
     wrong = seen.where(~seen.hit)
-    return Alarms(wrong.keyword, rates_of(wrong, wrong.scores(confidence.weights), confidence), wrong.weight)
+    return Alarms(
+        wrong.keyword, rates_of(wrong, wrong.scores(confidence.weights), confidence.calibration), wrong.weight
+    )

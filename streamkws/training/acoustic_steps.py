@@ -35,6 +35,7 @@ from streamkws.verifier.stage import Verifier
 from streamkws.verifier.weights import FOLDER_VARIABLE, encoder_path
 
 TYPICAL_CLIPS = 1500
+RUN_ON_COST = 1.5  # a syllabic language needs none, since its states ignore the next syllable
 FURTHER_RATE, FURTHER_DECAY_SHARE = 1.5e-3, 0.8  # for a network that has been trained before
 Trained = TypeVar("Trained", bound=nn.Module)
 
@@ -165,7 +166,8 @@ def export(work: Work) -> None:
         vocabulary = Model.load(work.start).vocabulary  # a few transcripts would make a poorer one
     else:
         vocabulary = vocabulary_of(work.word_counts(), work.lexicon, work.states())
-    Model(work.target, Scoring(), work.states(), network, vocabulary, _typical_logits(work, network)).save()
+    scoring = Scoring(run_on_cost=None if work.language.syllabic else RUN_ON_COST)
+    Model(work.target, scoring, work.states(), network, vocabulary, _typical_logits(work, network)).save()
     verifier = _as_saved(work, _verifier(work), "verifier.pt")
     write_arrays(work.target / HEAD_FILE, verifier.head.export(verifier.moments.numpy()))
     with replacing(work.target / TUNING_FILE) as unfinished:

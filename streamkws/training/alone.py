@@ -14,7 +14,9 @@ from streamkws.training.corpus import Corpus
 from streamkws.training.examples import GAP, spliced
 from streamkws.training.held_out import HeldOut
 
-SHORTEST_FRAMES, LONGEST_FRAMES = 16, 100  # a word that is shorter in running speech is much reduced
+SHORTEST_FRAMES = 16  # a word that is shorter in running speech is much reduced
+LONGEST_PAUSE_FRAMES = 15  # a longer one could end the utterance
+WORD_SHARES = {1: 0.66, 2: 0.1, 3: 0.08, 4: 0.06, 6: 0.05, 9: 0.03, 12: 0.02}  # most lone words are too short
 MOST_REPEATS = 6
 FRAMES_BEFORE, FRAMES_AFTER = round(HEARD_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)
 
@@ -22,12 +24,15 @@ FRAMES_BEFORE, FRAMES_AFTER = round(HEARD_LEAD_S / FRAME_S), round(2 * CLOSING_S
 def draw_phrases(speech: HeldOut, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:
     """Each one's text, and its frames in the corpus."""
     drawn: Counter[str] = Counter()
-    for at in rng.permutation(len(speech.words) - 2).tolist():
-        text, rows = speech.excerpt(at, int(rng.choice([1, 2, 3], p=[0.85, 0.1, 0.05])))
-        fits = SHORTEST_FRAMES <= len(rows) <= LONGEST_FRAMES and drawn[text] < MOST_REPEATS
-        if fits and drawn.total() < count and speech.phones(text):
+    for at in rng.permutation(len(speech.words) - max(WORD_SHARES)).tolist():
+        length = int(rng.choice(list(WORD_SHARES), p=list(WORD_SHARES.values())))
+        text, rows = speech.excerpt(at, length)
+        fits = len(rows) >= SHORTEST_FRAMES and speech.longest_pause(at, length) <= LONGEST_PAUSE_FRAMES
+        if fits and drawn[text] < MOST_REPEATS and speech.phones(text):
             drawn[text] += 1
             yield text, rows
+            if drawn.total() == count:
+                return
 
 
 def between_pauses(corpus: Corpus, rows: Longs) -> Floats:

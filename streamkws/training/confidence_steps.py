@@ -13,13 +13,17 @@ from typing import TypeVar
 import numpy as np
 
 from streamkws.commands.confidence import UNKNOWN_PER_HOUR, CommandConfidence
+from streamkws.confidence.rivals import LIMIT_FA_PER_HOUR, TwinWeights
+from streamkws.confidence.weights import Weights
 from streamkws.errors import InputError
 from streamkws.model import (
     COMMANDS_FILE,
     CONFIDENCE_FILE,
     HEAD_FILE,
+    TWINS_FILE,
     VERIFIER_COMMANDS_FILE,
     VERIFIER_CONFIDENCE_FILE,
+    VERIFIER_TWINS_FILE,
     Confidence,
     Model,
     read_arrays,
@@ -29,9 +33,10 @@ from streamkws.training.command_runs import CommandRun, Recognised
 from streamkws.training.discriminative import METHODS, train_weights
 from streamkws.training.fisher import discriminant
 from streamkws.training.held_out import Replay
-from streamkws.training.runs import Found, Run, first_stage_of
+from streamkws.training.runs import Found, Run, first_stage_of, rates_of
 from streamkws.training.tails import fit_calibration
 from streamkws.training.trials import Trials
+from streamkws.training.twins import Contests, fit_twin_weights
 from streamkws.training.work import Work
 from streamkws.verifier.stage import Verifier
 
@@ -39,6 +44,8 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 FEWEST_TRIALS = 4  # of hits, and of false alarms
+COMMAND_FA_PER_HOUR = 1.0  # up to which the partial AUC counts
+COMMAND_ALPHA = 0.03  # the phones' mean starts low, since no negative weight may take it back
 
 
 def _run(work: Work, number: int) -> Run:
@@ -77,7 +84,7 @@ def _verified(work: Work, number: int) -> Found:
 def _recognised(work: Work, number: int) -> list[Recognised]:
     model = Model.load(work.target)
     sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
-    name = f"recognised-{number}-{work.effort.utterances}"
+    name = f"commands-{number}-{work.effort.utterances}"
     paths = [_kept(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
         run = CommandRun(number, work.held_out(), work.channel, model, work.effort.utterances)
@@ -97,8 +104,8 @@ def gather(work: Work, *, verified: bool) -> list[Found]:
     return _every_run(work, _verified if verified else _searched)
 
 
-def _joined(runs: Sequence[Found | Recognised]) -> Trials:
-    trials = Trials.joined([run.trials for run in runs], [len(run.traits) for run in runs])
+def _joined(runs: Sequence[Trials], keyword_counts: Sequence[int]) -> Trials:
+    trials = Trials.joined(runs, keyword_counts)
     hits = np.count_nonzero(trials.hit)
     if min(hits, len(trials.hit) - hits) < FEWEST_TRIALS:
         raise InputError(
@@ -109,7 +116,7 @@ def _joined(runs: Sequence[Found | Recognised]) -> Trials:
 
 
 def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
-    trials = _joined(runs)
+    trials = _joined([run.trials for run in runs], [len(run.traits) for run in runs])
     traits, hours = np.concatenate([run.traits for run in runs]), float(runs[0].hours)
     weights = train_weights(trials, hours * len(traits), METHODS[method])
     log.info(
@@ -130,17 +137,34 @@ def calibrate(work: Work, method: str) -> None:
 
 
 def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
-    trials = _joined(runs)
+    """Commands are told from unrelated utterances here, and from their twins by `fit_twins`."""
+    parts = [part for run in runs for part in (run.own.where(run.own.trials.hit), run.listed)]
     traits = np.concatenate([run.traits for run in runs])
+    trials = _joined([part.trials for part in parts], [n for run in runs for n in (0, len(run.traits))])
     hours = float(np.mean([run.unknown for run in runs])) / UNKNOWN_PER_HOUR
-    nearest = trials.weight == 1  # the rest are far from any threshold, and serve the calibration alone
-    weights = train_weights(trials.where(nearest), hours * len(traits), METHODS["full"])
-    measures = np.column_stack([np.vstack([run.measures for run in runs]), trials.scores(weights)])
+    nearest = trials.weight == 1  # the rest are far from any threshold
+    phones, terms = trials.phone_scores.shape[1], trials.word.shape[1]
+    start = Weights(np.full(phones, COMMAND_ALPHA), np.zeros(phones), np.zeros(terms))
+    method = replace(METHODS["full"], up_to_fa_per_hour=COMMAND_FA_PER_HOUR, is_monotonic=True)
+    weights = train_weights(trials, hours * len(traits), method, start)
+    measures = np.column_stack([np.vstack([part.measures for part in parts]), trials.scores(weights)])
     fisher = discriminant(measures[nearest], trials.hit[nearest])
     return CommandConfidence(weights, fisher, fit_calibration(trials, measures @ fisher, traits, hours))
 
 
+def fit_twins(runs: Sequence[Recognised], confidence: CommandConfidence) -> TwinWeights:
+    """On the results that this confidence would accept at the default budget."""
+    passed = []
+    for own in (run.own for run in runs if len(run.own.measures)):
+        scores = np.column_stack([own.measures, own.trials.scores(confidence.weights)]) @ confidence.fisher
+        rates = rates_of(own.trials, scores, confidence.calibration)
+        passed.append(own.contests.where(rates <= LIMIT_FA_PER_HOUR))
+    return fit_twin_weights(Contests(*map(np.concatenate, zip(*passed, strict=True))))
+
+
 def calibrate_commands(work: Work) -> None:
+    names = (COMMANDS_FILE, TWINS_FILE), (VERIFIER_COMMANDS_FILE, VERIFIER_TWINS_FILE)
     stages = zip(*_every_run(work, _recognised), strict=True)
-    for name, runs in zip((COMMANDS_FILE, VERIFIER_COMMANDS_FILE), stages, strict=False):
-        write_arrays(work.target / name, fit_command_confidence(runs))
+    for (of_commands, of_twins), runs in zip(names, stages, strict=False):
+        write_arrays(work.target / of_commands, confidence := fit_command_confidence(runs))
+        write_arrays(work.target / of_twins, fit_twins(runs, confidence))

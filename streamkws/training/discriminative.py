@@ -4,14 +4,16 @@ The parameters are one vector: log alpha, beta, the word's weights, and MCE's th
 random sample of the pairs of equation 8.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy.optimize
 from scipy.special import expit
 
 from streamkws.arrays import Doubles, Longs
-from streamkws.confidence.weights import Weights
+from streamkws.confidence.weights import FIT_SIGNS, Weights
 from streamkws.training.trials import Trials
 
 SLOPE = 2.0  # gamma of equation 6
@@ -26,6 +28,7 @@ class Method:
     up_to_fa_per_hour: float = np.inf  # false alarms beyond this rate are left out: a partial AUC
     steps: int = 2000
     decay: float = 0.003  # draws each phone's weights towards their start, since some phones are rare
+    is_monotonic: bool = False  # no term may then raise the score as the fit gets worse
 
 
 METHODS = {
@@ -66,6 +69,11 @@ def objective(parameters: Doubles, hits: Trials, alarms: Trials, criterion: str)
     return float(value), through(hits, by_right) + through(alarms, by_wrong)
 
 
+def bounds_of(signs: Sequence[int]) -> tuple[Doubles, Doubles]:
+    """The least and the greatest values of weights that must have these signs. A sign of 0 is free."""
+    return np.where(np.greater(signs, 0), 0, -np.inf), np.where(np.less(signs, 0), 0, np.inf)
+
+
 def _whitening(word: Doubles) -> Doubles:
     """The word's terms are correlated and of unlike sizes, which would stall the descent."""
     deviation = word.std(axis=0) + 1e-6
@@ -88,6 +96,10 @@ def train_weights(
         )
     parameters = origin.copy()
     parameters[-1] = np.median(trials.scores(weights_of(parameters, phones))[trials.hit])
+    bounds, unwhitening = (
+        bounds_of((*FIT_SIGNS, *[0] * len(whitening))[: len(whitening)]),
+        np.linalg.inv(whitening),
+    )
 
     def sample(rows: Longs) -> Trials:
         return trials.where(rng.choice(rows, SAMPLE, p=trials.weight[rows] / trials.weight[rows].sum()))
@@ -102,5 +114,9 @@ def train_weights(
         gradient[: 2 * phones] -= method.decay * (parameters - origin)[: 2 * phones]
         gradient[2 * phones : -1] *= method.word_terms
         parameters += 0.5 * (1 - step / method.steps) * gradient  # equations 10 and 11
+        if method.is_monotonic:  # the nearest weights that are allowed
+            word = parameters[2 * phones : -1]
+            word[:] = unwhitening @ scipy.optimize.lsq_linear(unwhitening, word, bounds, "bvls").x
     weights = weights_of(parameters, phones)
-    return weights._replace(word=whitening @ weights.word)
+    word = whitening @ weights.word
+    return weights._replace(word=word.clip(*bounds) if method.is_monotonic else word)

@@ -54,6 +54,11 @@ class HeldOut:
             self._starts[at] : self._stops[at + length - 1]
         ]
 
+    def longest_pause(self, at: int, length: int) -> int:
+        """In frames, between so many words."""
+        inner = range(at + 1, at + length)
+        return max((self._starts[word] - self._stops[word - 1] for word in inner), default=0)
+
     def sound_alike(self, phrase: str, other: str) -> bool:
         """Whether they are homophones."""
         return bool(self._sounds(phrase) & self._sounds(other))

@@ -11,6 +11,7 @@ import numpy as np
 from streamkws.acoustic.features import FRAME
 from streamkws.acoustic.stream import AcousticStream, in_pieces
 from streamkws.arrays import Doubles, Floats, Longs
+from streamkws.confidence.calibration import Calibration
 from streamkws.first_stage import Candidate, Excerpt, FirstStage, Scanner, hear
 from streamkws.judge import DOUBT_FA_PER_HOUR
 from streamkws.keyword import Keyword
@@ -106,7 +107,7 @@ class Run:
             return found
         trials, rng = found.trials, np.random.default_rng([3, self._number])
         scores = trials.scores(first_stage.weights)
-        rates = rates_of(trials, scores, first_stage)
+        rates = rates_of(trials, scores, first_stage.calibration)
         best = trials.best_of_events(scores)
         best = best[rates[best] <= DOUBT_FA_PER_HOUR]
         chance = np.where(trials.hit[best], 1, np.minimum(ALL_VERIFIED_FA_PER_HOUR / rates[best], 1))
@@ -134,6 +135,6 @@ class Run:
         return found._replace(trials=verified, places=found.places[rows])
 
 
-def rates_of(trials: Trials, scores: Doubles, confidence: Confidence) -> Doubles:
-    curves = map(confidence.calibration.curve, trials.traits)
+def rates_of(trials: Trials, scores: Doubles, calibration: Calibration) -> Doubles:
+    curves = map(calibration.curve, trials.traits)
     return np.array([curve.fa_per_hour(score) for curve, score in zip(curves, scores, strict=True)])
