@@ -103,6 +103,19 @@ def test_a_sound_alike_does_not_talk_its_way_in(spotter, learned):
     assert sum(each.accepted for each in adapted) <= sum(each.accepted for each in plain)
 
 
+@pytest.mark.parametrize("commands", [False, True], ids=["keywords", "commands"])
+@pytest.mark.parametrize(
+    ("keyword", "twin"), [("turn on the lights", "turn off the lights"), ("hey computer", "hey commuter")]
+)
+def test_learning_a_keyword_lets_no_more_of_its_twins_through(whisper, keyword, twin, commands):
+    spotter, profile = Spotter([keyword], commands=commands, verifier="on"), Profile()
+    hear(spotter, speech([keyword] * 12), profile)
+    assert profile.adapted.moved
+    twins = speech([twin] * 12, seed=1)
+    assert len(hear(spotter, twins, profile)) <= len(hear(spotter, twins, False))
+    assert profile.adapted.lessons[keyword] <= 12
+
+
 def test_decoding_goes_on_while_the_worker_is_busy(spotter, lesson):
     jobs = []
     profile = Profile(submit=jobs.append)

@@ -165,10 +165,11 @@ class Profile:
         if is_step or is_corrected or is_doubted:
             moved = teacher.move(lessons, impostors, None if is_corrected or is_doubted else moved)
             self._checked = memory.next_number
+        vouched = {e.phrase: e.score for e in sorted(lessons, key=lambda e: -e.score) if e.is_right}
         with self._lock:
             if corrections != self._corrections:
                 return  # another turn is due
-            self.adapted = Adapted(moved, neighbours, Counter(each.phrase for each in lessons))
+            self.adapted = Adapted(moved, neighbours, Counter(each.phrase for each in lessons), vouched)
             self._learned_corrections = corrections
             if is_step:
                 updates = (*(memory.updates or (0,)), memory.next_number)[-KEPT_UPDATES - 1 :]

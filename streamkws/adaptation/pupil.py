@@ -6,14 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamkws.adaptation.examples import Example, score_of
+from streamkws.adaptation.examples import LESSON_FA_PER_HOUR, Example, score_of
 from streamkws.adaptation.neighbours import UNRANKED, contour_of
 from streamkws.adaptation.profile import Profile
 from streamkws.arrays import Floats
-from streamkws.judge import NEAR_MISS_FA_PER_HOUR, Panel, Trial, Verdict, rate
+from streamkws.confidence.calibration import rate_of
+from streamkws.confidence.rivals import least_rate
+from streamkws.judge import NEAR_MISS_FA_PER_HOUR, Panel, Trial, Verdict, rate, twin_log_odds
 from streamkws.search.arbiter import Span
 
 RIVAL_SLOPE = 0.15  # of a command's score against its log odds
+TWIN_FACTOR = 1.25  # times its budget: the best rate to which pooling can lift what may be a twin
+VOUCHED_MARGIN = 1.0  # in score, below a rejection that the user has called right
 _NO_CONTOUR = np.empty(0, np.float32)
 
 
@@ -26,8 +30,11 @@ class Pupil:
     def keyword(
         self, panel: Panel, trial: Trial, verdict: Verdict, features: Floats
     ) -> tuple[Verdict, Example]:
-        moved = self.profile.adapted.moved
-        scores = {panel.phrases[trial.keyword]: score_of(verdict.fa_per_hour)}
+        """What may be a near twin is remembered with a twin's score, so that it never becomes a lesson."""
+        moved, fa_per_hour = self.profile.adapted.moved, verdict.fa_per_hour
+        if fa_per_hour < LESSON_FA_PER_HOUR:
+            fa_per_hour = max(fa_per_hour, least_rate(twin_log_odds(panel, trial, verdict.evidence)))
+        scores = {panel.phrases[trial.keyword]: score_of(fa_per_hour)}
         example = self._example(panel, trial, verdict, features, scores, _NO_CONTOUR)
         return moved.better(panel, trial, features, verdict) if moved else verdict, example
 
@@ -77,7 +84,12 @@ class Pupil:
         )
         score = pooled[phrase] + score_of(moved.fa_per_hour) - score_of(verdict.fa_per_hour)
         self.profile.add(example)
-        return moved._replace(fa_per_hour=math.exp(min(-score, 20))), example.number
+        fa_per_hour, budget = rate_of(-score), panel.budgets[trial.keyword]
+        vouched = adapted.vouched.get(phrase, math.inf)
+        is_vouched = vouched < score_of(budget) and example.score > vouched - VOUCHED_MARGIN
+        if moved.least_fa_per_hour > budget and not is_vouched:  # a twin lies among its command's neighbours
+            fa_per_hour = max(fa_per_hour, min(moved.least_fa_per_hour, TWIN_FACTOR * budget))
+        return moved._replace(fa_per_hour=fa_per_hour), example.number
 
     def _example(
         self,
