@@ -17,8 +17,8 @@ import soundfile
 from kwsbench import TestSet, read_tsv
 
 from streamkws import Spotter
+from streamkws.adaptation.estimator import METHODS, AdaptationEstimator
 from streamkws.adaptation.examples import score_of
-from streamkws.adaptation.teacher import METHODS, Teacher
 from streamkws.verifier.encoder import Encoder
 
 SKIP = 0.33
@@ -52,13 +52,13 @@ class Bench:
         )
 
     def use(self, methods=METHODS, lesson_fa_per_hour=None):
-        self.spotter.teacher = Teacher(self.spotter.panel, methods, lesson_fa_per_hour)
+        self.spotter.estimator = AdaptationEstimator(self.spotter.pipeline, methods, lesson_fa_per_hour)
 
     def hear(self, pieces):
         """One stream for all the pieces, which yields each one's events."""
         stream, clock_s = None, 0.0
         for piece in pieces:
-            stream = stream or self.spotter.stream(piece.rate, adapt=bool(self.spotter.teacher.methods))
+            stream = stream or self.spotter.stream(piece.rate, adapt=bool(self.spotter.estimator.methods))
             found = stream.feed(piece.samples) + stream.finish()
             yield piece, [replace(each, end=each.end - clock_s + piece.begins_s) for each in found]
             clock_s += len(piece.samples) / piece.rate

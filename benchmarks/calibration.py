@@ -14,13 +14,13 @@ from streamkws import Spotter
 from streamkws.cli import run
 from streamkws.confidence.calibration import confidence_of
 from streamkws.corpora import read_corpus
-from streamkws.evaluation.journal import Journal
-from streamkws.evaluation.listening import listen
-from streamkws.evaluation.matching import match
-from streamkws.evaluation.ranking import Ranking
-from streamkws.evaluation.truth import Truth
-from streamkws.model import Model, shipped_folder
+from streamkws.model.folder import Model, shipped_folder
 from streamkws.settings.keywords import read_keywords
+from streamkws.tools.evaluation.journal import Journal
+from streamkws.tools.evaluation.listening import listen
+from streamkws.tools.evaluation.matching import match
+from streamkws.tools.evaluation.ranking import Ranking
+from streamkws.tools.evaluation.truth import Truth
 
 BUDGETS = (0.2, 2)
 

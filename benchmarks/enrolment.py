@@ -19,9 +19,9 @@ import numpy as np
 from streamkws import InputError, Keyword, Profile, Spotter
 from streamkws.acoustic.features import FRAME_S, RATE
 from streamkws.adaptation.profile import Memory
-from streamkws.enrolment.lesson import Enroller
-from streamkws.enrolment.takes import Recording
-from streamkws.model import shipped_folder
+from streamkws.model.folder import shipped_folder
+from streamkws.profiles.enrolment.enroller import Enroller
+from streamkws.profiles.enrolment.takes import Recording
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.phones import CONSONANTS, VOWELS
 from streamkws.training.corpus import HELD_OUT

@@ -12,7 +12,7 @@ import numpy as np
 import soxr
 from adaptation import SKIP, Bench, Piece, whole
 
-from streamkws.adaptation.teacher import METHODS
+from streamkws.adaptation.estimator import METHODS
 
 REPEATS = 100
 BUDGET = 0.2

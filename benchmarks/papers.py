@@ -12,6 +12,7 @@ first third of each stream serves the adaptation alone, and is not scored. `--ad
 
 import argparse
 import json
+from collections import namedtuple
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +23,12 @@ from adaptation import FIGURES, SKIP, Bench, work_point
 from kwsbench import RATE, TestSet
 
 from streamkws.acoustic.features import HOP
-from streamkws.adaptation.estimation import Statistics, map_estimate, mllr
+from streamkws.acoustic.window import Span, is_narrowband
+from streamkws.adaptation.mllr_map import Statistics, map_estimate, mllr
 from streamkws.adaptation.spaces import MixtureSpace
-from streamkws.confidence.calibration import confidence_of, is_narrowband
-from streamkws.judge import command_verdict
-from streamkws.model import Model
+from streamkws.confidence.calibration import confidence_of
+from streamkws.model.folder import Model
+from streamkws.pipeline.scoring import Candidate
 from streamkws.training.command_runs import utterances_in
 from streamkws.training.confidence_steps import gather
 from streamkws.training.discriminative import METHODS, train_weights
@@ -47,15 +49,19 @@ def samples_of(path):
     return np.pad(soxr.resample(samples, rate, RATE), (0, 2 * RATE))
 
 
+Hypothesis = namedtuple("Hypothesis", "keyword token_score span features narrowband")
+
+
 def hypotheses(stage, path):
     """A file's candidates, with one for each keyword and stretch of audio: that with the best token."""
     kept = [[] for _ in stage.targets]
-    for candidate in candidates_in(stage, [samples_of(path)]):
-        own = kept[candidate.keyword]
-        if own and own[-1].excerpt.span.is_same_audio(candidate.excerpt.span):
+    for hypothesis, window in candidates_in(stage, [samples_of(path)]):
+        own = kept[keyword := hypothesis.keyword]
+        if own and own[-1].span.is_same_audio(window.span):
             own.pop()  # the decoder repeats itself only with a better token
-        own.append(candidate._replace(excerpt=candidate.excerpt._replace(logits=None, spectra=None)))
-    return [(path, candidate) for own in kept for candidate in own]
+        features = stage.features(keyword, window.logits, window.rows)
+        own.append(Hypothesis(keyword, hypothesis.score, window.span, features, window.narrowband))
+    return [(path, each) for own in kept for each in own]
 
 
 def has_four_phones(traits):
@@ -78,8 +84,8 @@ def compare_weights(args):
             {
                 "file": str(path),
                 "keyword": test.keywords[each.keyword],
-                "end": each.excerpt.span.stop * model.acoustics.frame / RATE,
-                "confidence": weights.score(each.evidence, stage.traits(each.keyword, each.narrowband)),
+                "end": each.span.stop * model.acoustics.frame / RATE,
+                "confidence": weights.score(each.features, stage.traits(each.keyword, each.narrowband)),
             }
             for path, each in found[:count]
         )
@@ -117,7 +123,7 @@ class Utterance(NamedTuple):
 
 
 def utterances_of(bench):
-    stage = bench.spotter.panel.first_stage
+    stage = bench.spotter.pipeline.first_stage
     for file in bench.files:
         said = bench.said(file)
         for excerpt in utterances_in(stage, samples_of(file)):
@@ -126,41 +132,44 @@ def utterances_of(bench):
             yield Utterance(file.name, excerpt.first * HOP / RATE, *heard, teaches)
 
 
-def verdicts(panel, change, utterances):
+def verdicts(pipeline, change, utterances):
     for each in utterances:
-        if recognition := panel.commands[0].recognise(change(each.features, None)):
-            yield each, command_verdict(panel, recognition, each.narrowband)
+        logits = change(each.features, None)
+        if scored := pipeline.deciding.scorer.score(
+            Candidate(None, logits, Span(0, len(logits)), each.narrowband)
+        ):
+            yield each, scored
 
 
-def adapted(panel, utterances, threshold):
+def adapted(pipeline, utterances, threshold):
     """The paper's way: one model for all streams, which picks its own lessons and is never checked."""
-    model = panel.first_stage.model
+    model = pipeline.first_stage.model
     space, features, states = MixtureSpace(model.acoustics), [], []
-    change = space.change(space.gaussians())
+    change = space.transform(space.gaussians())
     for turn in range(UPDATES):
-        for each, verdict in verdicts(panel, change, utterances[turn::UPDATES]):
+        for each, verdict in verdicts(pipeline, change, utterances[turn::UPDATES]):
             if verdict.fa_per_hour < threshold:  # equation 14
-                features.append(each.features[verdict.evidence.starts[0] : verdict.evidence.stops[-1]])
-                states.append(verdict.evidence.states)
+                features.append(each.features[verdict.features.starts[0] : verdict.features.stops[-1]])
+                states.append(verdict.features.states)
         if states:
             labels = np.concatenate(states)
             points, occupancies = space.assign(np.concatenate(features), labels)
             heard = Statistics.of(space.gaussians(), points, labels, occupancies)
-            moved = mllr(space.gaussians(), heard, model.kinds[model.states.phone_of])
-            change = space.change(map_estimate(moved, heard))
+            moved = mllr(space.gaussians(), heard, model.phone_classes[model.states.phone_of])
+            change = space.transform(map_estimate(moved, heard))
     return change, len(states)
 
 
 def end_s(utterance, verdict):
-    return utterance.start_s + verdict.evidence.stops[-1] * HOP / RATE
+    return utterance.start_s + verdict.features.stops[-1] * HOP / RATE
 
 
 def print_purity(bench, teaching, thresholds):
     """How many of the unadapted model's results would be lessons, and how many of those are right."""
-    panel, said = bench.spotter.panel, {file.name: bench.said(file) for file in bench.files}
+    pipeline, said = bench.spotter.pipeline, {file.name: bench.said(file) for file in bench.files}
     rates, right = [], []
-    for each, verdict in verdicts(panel, adapted(panel, [], 0)[0], teaching):
-        at_s, phrase = end_s(each, verdict), panel.phrases[verdict.keyword]
+    for each, verdict in verdicts(pipeline, adapted(pipeline, [], 0)[0], teaching):
+        at_s, phrase = end_s(each, verdict), pipeline.phrases[verdict.keyword]
         rates.append(verdict.fa_per_hour)
         right.append(
             any(text == phrase and start < at_s <= end + LATE_S for start, end, text in said[each.file])
@@ -172,20 +181,20 @@ def print_purity(bench, teaching, thresholds):
 
 def in_the_papers_way(bench, thresholds):
     """Each result's name, and its events."""
-    panel, utterances = bench.spotter.panel, list(utterances_of(bench))
+    pipeline, utterances = bench.spotter.pipeline, list(utterances_of(bench))
     teaching = [each for each in utterances if each.teaches]
     print_purity(bench, teaching, thresholds)
     for threshold in (0, *thresholds):
-        change, lessons = adapted(panel, teaching if threshold else [], threshold)
+        change, lessons = adapted(pipeline, teaching if threshold else [], threshold)
         events = (
             {
                 "file": each.file,
-                "keyword": panel.phrases[verdict.keyword],
+                "keyword": pipeline.phrases[verdict.keyword],
                 "end": end_s(each, verdict),
                 "confidence": confidence_of(verdict.fa_per_hour),
                 "fa_per_hour": verdict.fa_per_hour,
             }
-            for each, verdict in verdicts(panel, change, [each for each in utterances if not each.teaches])
+            for each, verdict in verdicts(pipeline, change, [each for each in utterances if not each.teaches])
         )
         name = f"MLLR and MAP, threshold {threshold}, {lessons} lessons" if threshold else "none"
         yield name, list(map(json.dumps, events))
@@ -195,7 +204,7 @@ def compare_rejection(args):
     print("set", "adaptation", "caught", "work point", *FIGURES, "missed", sep="\t")
     for name in args.only:
         bench = Bench(args.sets, name, model=args.model)
-        if bench.spotter.panel.first_stage.model.kind == "gaussian":
+        if bench.spotter.pipeline.first_stage.model.kind == "gaussian":
             results = list(in_the_papers_way(bench, args.thresholds))
         else:
             results = [("none", bench.each_file(()))]

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from calls import PATIENCE_S, RATE, frame, pcm, running
 
-from streamkws.demo import DEMO_CLIP
+from streamkws.model.folder import DEMO_CLIP
 
 LAP_S = 24  # a lap is a whole number of the networks' steps, so each is heard alike
 SHORT_CALL_S, CALLS_AT_ONCE = 4, 16

@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 
 from streamkws import Spotter
-from streamkws.model import shipped_folder
+from streamkws.model.folder import shipped_folder
 from streamkws.text.lexicon import Lexicon
 
 LEAST_SPEED = 20  # times real time, with 1,000 keywords and no verifier

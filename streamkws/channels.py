@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamkws.acoustic.window import Span
 from streamkws.arrays import Floats
 from streamkws.audio.blocks import widened
 from streamkws.detection import Detection
-from streamkws.search.arbiter import Span
 from streamkws.stream import Stream, feed_together
 
 LEAD_S = 4  # a channel is searched from this long before it first has sound of its own

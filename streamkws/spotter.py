@@ -10,35 +10,21 @@ from typing import get_args
 import numpy as np
 
 from streamkws.acoustic.features import RATE
+from streamkws.adaptation.estimator import AdaptationEstimator
 from streamkws.adaptation.profile import Profile
-from streamkws.adaptation.teacher import Teacher
-from streamkws.commands.confidence import CommandConfidence
-from streamkws.commands.recogniser import Recogniser
-from streamkws.confidence.rivals import GENERAL_WEIGHTS, TwinWeights
 from streamkws.detection import Detection
 from streamkws.errors import InputError
-from streamkws.first_stage import FirstStage
-from streamkws.judge import Panel
 from streamkws.keyword import Keyword
-from streamkws.model import (
-    COMMANDS_FILE,
-    CONFIDENCE_FILE,
-    TWINS_FILE,
-    VERIFIER_COMMANDS_FILE,
-    VERIFIER_CONFIDENCE_FILE,
-    VERIFIER_TWINS_FILE,
-    Confidence,
-    Model,
-    read_arrays,
-    shipped_folder,
-)
+from streamkws.model.folder import VERIFIER_FILES, Model, shipped_folder
+from streamkws.model.storage import shared
+from streamkws.pipeline.first_stage import FirstStage
+from streamkws.pipeline.loading import load_stages
+from streamkws.pipeline.scoring import Pipeline
 from streamkws.search.arbiter import longer_keywords
-from streamkws.sharing import shared
 from streamkws.stream import Stream, feed_together
 from streamkws.text.phones import unstressed
 from streamkws.text.pronounce import Pronouncer, Pronunciation
 from streamkws.verifier import VerifierMode
-from streamkws.verifier.stage import Verifier
 
 __all__ = ["Profile", "Spotter", "Stream", "feed_together"]
 
@@ -79,53 +65,45 @@ class Spotter:
         limit = MOST_COMMAND_PHONES if commands else MOST_PHONES
         if (phones := sum(len(way) for ways in sounds for way in ways)) > limit:
             raise InputError(f"the keywords' pronunciations have {phones} phones; the limit is {limit}")
-        first_stage, second_stage = FirstStage(loaded, said), _second_stage(loaded, verifier)
-        of_commands = folder / (VERIFIER_COMMANDS_FILE if second_stage else COMMANDS_FILE)
-        of_twins = folder / (VERIFIER_TWINS_FILE if second_stage else TWINS_FILE)
-        self.panel = Panel(
+        first_stage = FirstStage(loaded, said)
+        self.pipeline = Pipeline(
             phrases=[keyword.phrase for keyword in self.keywords],
             budgets=budgets,
             longer=longer_keywords(sounds),
             near_misses=candidates,
+            commands=commands,
             first_stage=first_stage,
-            confidence=read_arrays(folder / CONFIDENCE_FILE, Confidence),
-            second_stage=second_stage,
-            commands=(Recogniser(first_stage), read_arrays(of_commands, CommandConfidence))
-            if commands
-            else None,
-            twin_weights=read_arrays(of_twins, TwinWeights) if of_twins.exists() else GENERAL_WEIGHTS,
+            stages=load_stages(first_stage, verifier, commands=commands),
         )
-        self.teacher = Teacher(self.panel)
+        self.estimator = AdaptationEstimator(self.pipeline)
         self._warn_of_unmeasured(min(budgets))
         self.stream().feed(np.zeros(RATE // 2, np.float32))  # compiles the kernels before audio is live
 
     @property
     def model_identity(self) -> str:
-        """A profile suits only the model with which it was learned."""
-        return self.panel.first_stage.model.identity
+        """A hash of the model. A profile suits only the model with which it was learned."""
+        return self.pipeline.first_stage.model.identity
 
     @property
     def verifying(self) -> bool:
-        return self.panel.second_stage is not None
+        return self.pipeline.deciding.files == VERIFIER_FILES
 
     def stream(self, sample_rate: int = RATE, *, adapt: Profile | bool = False) -> Stream:
-        """A new stream, with its own clock from zero.
+        """Opens a new stream, with its own clock from zero.
 
         With `adapt` it learns its room and its speaker. What it learns ends with it, unless it is given a
         profile to go on from and add to.
         """
-        stream = Stream(self.teacher, sample_rate)
+        stream = Stream(self.estimator, sample_rate)
         stream.adapt(adapt)
         return stream
 
     def adopt(self, stream: Stream) -> list[Detection]:
         """Gives another spotter's stream this one's keywords, without a break. Returns what that settles."""
-        return stream.switch(self.teacher)
+        return stream.switch(self.estimator)
 
     def _warn_of_unmeasured(self, budget: float) -> None:
-        later = self.panel.commands or self.panel.second_stage
-        deciding = later[1] if later else self.panel.confidence
-        hours = float(deciding.calibration.keyword_hours)
+        hours = float(self.pipeline.deciding.scorer.confidence.calibration.keyword_hours)
         if budget * hours < SUPPORTING_ALARMS:
             log.warning(
                 "%g false alarms an hour is an extrapolation: %.0f keyword-hours of calibration support %.2g",
@@ -153,19 +131,3 @@ def _budget(keyword: Keyword, default: float) -> float:
     if not 0 < budget < math.inf:
         raise InputError(f'"{keyword.phrase}": fa_per_hour must be a number above 0, not {budget}')
     return budget
-
-
-def _second_stage(model: Model, mode: VerifierMode) -> tuple[Verifier, Confidence] | None:
-    folder = model.folder
-    if mode == "on" and not model.has_verifier:
-        raise InputError(f'{folder}: a Gaussian model has no verifier; set the verifier to "auto" or "off"')
-    if mode == "off" or not model.has_verifier:
-        return None
-    try:
-        confidence = read_arrays(folder / VERIFIER_CONFIDENCE_FILE, Confidence)
-        return Verifier.load(folder, insist=mode == "on"), confidence
-    except InputError as error:
-        if mode == "on":
-            raise InputError(f"no verifier: {error}") from error
-        log.warning("running without the verifier, so more keywords will be missed: %s", error)
-        return None

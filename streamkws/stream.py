@@ -3,53 +3,52 @@
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import soxr
 
 from streamkws.acoustic.features import RATE
 from streamkws.acoustic.network import BATCH
-from streamkws.acoustic.stream import LONGEST_PIECE, STEP, AcousticStream, in_pieces
+from streamkws.acoustic.stream import LONGEST_PIECE, AcousticStream, acoustic_scores, in_pieces, scores_in
+from streamkws.adaptation.adapters import CommandAdapter, KeywordAdapter
+from streamkws.adaptation.dereverberation import Dereverberator, ReverbEstimate
+from streamkws.adaptation.estimator import AdaptationEstimator
 from streamkws.adaptation.profile import Profile
-from streamkws.adaptation.pupil import Pupil
-from streamkws.adaptation.room import EchoFilter, Room
-from streamkws.adaptation.teacher import Teacher
 from streamkws.arrays import Floats
-from streamkws.audio.level import Level
-from streamkws.commands.listener import CommandListener
 from streamkws.detection import Detection
 from streamkws.errors import InputError
-from streamkws.first_stage import FirstStage, hear
-from streamkws.judge import Panel
-from streamkws.keyword_listener import KeywordListener
-from streamkws.report import Timeline
+from streamkws.pipeline.commands import CommandDetector
+from streamkws.pipeline.keywords import KeywordDetector
+from streamkws.pipeline.samples import Block, SampleConverter
+from streamkws.pipeline.scoring import Pipeline
+from streamkws.pipeline.timeline import Timeline
 
 LOWEST_RATE, HIGHEST_RATE = 8000, 768_000
-Block = np.typing.NDArray[Any]  # as a caller gave it
 
 
 class Stream:
-    """Made by `Spotter.stream`. One thread at a time may use it."""
+    """One stream of audio, with its own clock.
 
-    def __init__(self, teacher: Teacher, sample_rate: int) -> None:
+    `Spotter.stream` makes it, and one thread at a time may use it.
+    """
+
+    def __init__(self, estimator: AdaptationEstimator, sample_rate: int) -> None:
         if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
             raise InputError(
                 f"a sample rate of {sample_rate} Hz is outside {LOWEST_RATE} to {HIGHEST_RATE} Hz"
             )
-        self._teacher, self._sample_rate = teacher, sample_rate
+        self._estimator, self._sample_rate = estimator, sample_rate
         self.profile: Profile | None = None
-        self._room: Room | None = None
+        self._reverb: ReverbEstimate | None = None
         self._consumed = 0  # input samples, skipped ones included
         self._run: _Run | None = None
 
     @property
-    def _panel(self) -> Panel:
-        return self._teacher.panel
+    def _pipeline(self) -> Pipeline:
+        return self._estimator.pipeline
 
     @property
     def removes_echoes(self) -> bool:
-        return self._room is not None and self._room.predictor is not None
+        return self._reverb is not None and self._reverb.predictor is not None
 
     def feed(self, samples: np.typing.ArrayLike) -> list[Detection]:
         """Takes mono samples, int16 or floats with a full scale of 1, and returns what they settle."""
@@ -68,7 +67,7 @@ class Stream:
 
         Raises InputError if the audio held nothing but NaN and infinity, which would pass for silence.
         """
-        level = self._run.level if self._run else None
+        level = self._run.converter.level if self._run else None
         found = self._settle()
         if level and 0 < level.n_samples == level.n_broken:
             raise InputError(f"all {level.n_samples} samples were NaN or infinite, so nothing could be heard")
@@ -78,32 +77,36 @@ class Stream:
         """Starts or stops adapting, as in `Spotter.stream`. Returns what that settles."""
         chosen = profile if isinstance(profile, Profile) else Profile() if profile else None
         if chosen:
-            chosen.serve(self._teacher)
+            chosen.serve(self._estimator)
         found = self._settle()
         self.profile = chosen
-        self._room = (self._room or Room()) if chosen and "room" in self._teacher.methods else None
+        self._reverb = (
+            (self._reverb or ReverbEstimate()) if chosen and "room" in self._estimator.methods else None
+        )
         return found
 
-    def switch(self, teacher: Teacher) -> list[Detection]:
-        """See `Spotter.adopt`."""
-        panel = teacher.panel
-        same_model = panel.first_stage.model is self._panel.first_stage.model
-        seamless = same_model and bool(panel.commands) == bool(self._panel.commands)
-        found = self._stamped(self._run.listener.switch(panel)) if self._run and seamless else self._settle()
-        self._teacher = teacher
+    def switch(self, estimator: AdaptationEstimator) -> list[Detection]:
+        """Takes up another spotter's keywords, as `Spotter.adopt` describes."""
+        pipeline = estimator.pipeline
+        same_model = pipeline.first_stage.model is self._pipeline.first_stage.model
+        seamless = same_model and pipeline.commands == self._pipeline.commands
+        found = (
+            self._stamped(self._run.detector.switch(pipeline)) if self._run and seamless else self._settle()
+        )
+        self._estimator = estimator
         if self.profile:
-            self.profile = self.profile if self.profile.suits(teacher) else self.profile.blank()
-            self.profile.serve(teacher)
+            self.profile = self.profile if self.profile.suits(estimator) else self.profile.blank()
+            self.profile.serve(estimator)
         return found
 
     def _settle(self) -> list[Detection]:
         run, self._run = self._run, None
-        return self._stamped(run.finish(self._panel.first_stage)) if run else []
+        return self._stamped(run.finish(self._pipeline)) if run else []
 
     def _take(self, block: Block) -> "_Run":
         if self._run is None:
             origin_s = self._consumed / self._sample_rate
-            self._run = _Run(self._panel, self._sample_rate, origin_s, self.profile, self._room)
+            self._run = _Run(self._pipeline, self._sample_rate, origin_s, self.profile, self._reverb)
         self._consumed += len(block)
         return self._run
 
@@ -126,9 +129,10 @@ def feed_together(blocks: Mapping[Stream, np.typing.ArrayLike]) -> dict[Stream, 
                 (s, run, piece) for s, run, rest in batch if (piece := next(rest, None)) is not None
             ]:
                 streams, runs, pieces = zip(*ready, strict=True)
-                heard = hear(streams[0]._panel.first_stage, [run.acoustic for run in runs], pieces)
-                for stream, run, scores in zip(streams, runs, heard, strict=True):
-                    if settled := run.listener.decode(scores):
+                scorer = streams[0]._pipeline.first_stage.extractor.scorer
+                scored = acoustic_scores(scorer, [run.acoustic for run in runs], pieces)
+                for stream, run, scores in zip(streams, runs, scored, strict=True):
+                    if settled := run.detector.decode(scores):
                         found[stream] += stream._stamped(settled)
     return found
 
@@ -145,40 +149,39 @@ def _checked(samples: np.typing.ArrayLike) -> Block:
 
 
 class _Run:
-    """Unbroken audio."""
+    """The pipeline's state for one run of unbroken audio."""
 
     def __init__(
-        self, panel: Panel, sample_rate: int, origin_s: float, profile: Profile | None, room: Room | None
+        self,
+        pipeline: Pipeline,
+        sample_rate: int,
+        origin_s: float,
+        profile: Profile | None,
+        reverb: ReverbEstimate | None,
     ) -> None:
-        acoustics = panel.first_stage.model.acoustics
+        acoustics = pipeline.first_stage.model.acoustics
         self._timeline = Timeline(origin_s, acoustics.frame / RATE)
-        self._resampler = None if sample_rate == RATE else soxr.ResampleStream(sample_rate, RATE, 1)
-        self.level = Level(sample_rate)
         self._piece = int(LONGEST_PIECE * sample_rate / RATE)
+        self.converter = SampleConverter(sample_rate)
+        self._dereverberator = Dereverberator(reverb) if reverb else None
         self.acoustic = AcousticStream(acoustics)
-        kind = CommandListener if panel.commands else KeywordListener
-        self.listener: CommandListener | KeywordListener = kind(
-            panel, self.acoustic, self._timeline, Pupil(profile) if profile else None
+        detector = CommandDetector if pipeline.commands else KeywordDetector
+        adapter = CommandAdapter if pipeline.commands else KeywordAdapter
+        self.detector = detector(
+            pipeline, self.acoustic, self._timeline, [adapter(profile)] if profile else []
         )
-        self._echoes = EchoFilter(room) if room else None
 
     def pieces(self, block: Block) -> Iterator[Floats]:
-        """At the model's rate, and short enough to be heard at once."""
+        """Yields the block at the model's rate, in pieces that the network can take at once."""
         for at in range(0, len(block), self._piece):
-            yield from self._resampled(self.level.scaled(block[at : at + self._piece]))
+            yield from in_pieces(self._cleaned(self.converter.convert(block[at : at + self._piece])))
 
-    def finish(self, stage: FirstStage) -> list[Detection]:
-        frames = self.acoustic.delay_frames + self.acoustic.frames(self.listener.settling_s)
-        silence = np.zeros(frames * self.acoustic.acoustics.frame + STEP, np.float32)
-        found = []
-        for piece in (*self._resampled(np.empty(0, np.float32), last=True), *in_pieces(silence)):
-            found += self.listener.decode(*hear(stage, [self.acoustic], [piece]))
-        return found + self.listener.finish()
+    def finish(self, pipeline: Pipeline) -> list[Detection]:
+        rest = self._cleaned(self.converter.flush(), last=True)
+        silence = self.acoustic.closing_silence(self.acoustic.frames(self.detector.settling_s))
+        scored = scores_in(pipeline.first_stage.extractor.scorer, self.acoustic, [rest, silence])
+        return [found for scores in scored for found in self.detector.decode(scores)] + self.detector.finish()
 
-    def _resampled(self, samples: Floats, last: bool = False) -> list[Floats]:
-        if self._resampler is not None:
-            samples = self._resampler.resample_chunk(samples, last)
-        self._timeline.heard += len(samples)
-        if self._echoes:
-            samples = self._echoes.clean(samples, last=last)
-        return in_pieces(samples)
+    def _cleaned(self, samples: Floats, *, last: bool = False) -> Floats:
+        self._timeline.n_samples += len(samples)
+        return self._dereverberator.clean(samples, last=last) if self._dereverberator else samples

@@ -11,7 +11,7 @@ import soundfile
 import soxr
 from rigs.speech import say
 
-from streamkws.model import shipped_folder
+from streamkws.model.folder import shipped_folder
 from streamkws.text.lexicon import Lexicon
 
 RATE = 16000

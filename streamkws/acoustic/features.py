@@ -29,7 +29,7 @@ _HANN = (np.hanning(WINDOW + 1)[:-1] * np.sqrt(WINDOW)).astype(np.float32)
 
 @functools.cache
 def mel_bank(warp: float = 1.0) -> tuple[Floats, Ints]:
-    """Slaney's triangles (bands, bins), and each one's first bin and the one after its last.
+    """Returns Slaney's triangles (bands, bins), and each one's first bin and the one after its last.
 
     `warp` imitates a vocal tract of another length, for training.
     """
@@ -44,7 +44,7 @@ def mel_bank(warp: float = 1.0) -> tuple[Floats, Ints]:
 
 
 def log_mel(pieces: Sequence[Floats], warp: float = 1.0) -> Floats:
-    """log10 power (spectra, bands), piece after piece. Spectrum i covers `[i * HOP : i * HOP + WINDOW]`."""
+    """Returns log10 power (spectra, bands) for piece after piece. Spectrum i begins at sample `i * HOP`."""
     spectra = np.fft.rfft(np.concatenate([_windows(piece, _HANN) for piece in pieces]), norm="ortho")
     power = _band_power(spectra, *mel_bank(warp))
     np.log10(power, out=power)
@@ -52,7 +52,7 @@ def log_mel(pieces: Sequence[Floats], warp: float = 1.0) -> Floats:
 
 
 def log_mel_of_clip(samples: Floats, warp: float = 1.0) -> Floats:
-    """What a stream computes for these samples: spectrum i ends at sample `(i + 1) * HOP`."""
+    """Returns what a stream computes for these samples, so that spectrum i ends at sample `(i + 1) * HOP`."""
     return log_mel([np.concatenate([np.zeros(OVERLAP, np.float32), samples])], warp)
 
 

@@ -14,7 +14,7 @@ from streamkws.jit import kernel, summing_kernel
 
 
 class Mixtures(NamedTuple):
-    """Nothing is derived ahead from the means, so `_replace(means=...)` makes a whole model."""
+    """An `AcousticModel`. Nothing is derived from the means ahead, so `_replace(means=...)` is enough."""
 
     front_end: FrontEnd
     means: Floats  # (states, gaussians, FEATURES)
@@ -31,6 +31,18 @@ class Mixtures(NamedTuple):
     def width(self) -> int:
         return FEATURES
 
+    @property
+    def n_states(self) -> int:
+        return len(self.means)
+
+    @property
+    def is_neural(self) -> bool:
+        return False
+
+    @property
+    def is_slow_to_score(self) -> bool:
+        return True
+
     def memory(self) -> CepstrumStream:
         return CepstrumStream(self.front_end)
 
@@ -42,19 +54,19 @@ class Mixtures(NamedTuple):
             for memory, (start, stop) in zip(memories, spans, strict=True)
         ]
 
-    def logits(self, features: Floats) -> Floats:
-        """(frames, states). Their softmax is the posterior in equation 1 of the AUC paper."""
-        logits = self.log_likelihoods(features, np.arange(len(self.means), dtype=np.int32))
+    def logits(self, embeddings: Floats) -> Floats:
+        """The softmax of a row is the posterior in equation 1 of the AUC paper."""
+        logits = self.log_likelihoods(embeddings, np.arange(len(self.means), dtype=np.int32))
         logits *= self.scale
         logits += self.log_prior
         return logits
 
     def log_likelihoods(self, features: Floats, states: Ints) -> Floats:
-        """Of every frame in each of these states (frames, states)."""
+        """Returns the log likelihood of every frame in each of these states (frames, states)."""
         return _log_likelihoods(self.means, self.precisions, self.log_weights, features, states)
 
     def by_gaussian(self, features: Floats, states: Ints) -> Floats:
-        """The weighted log likelihoods (frames, gaussians) of each frame in its own state."""
+        """Returns the weighted log likelihoods (frames, gaussians) of each frame in its own state."""
         return _by_gaussian(self.means, self.precisions, self.log_weights, features, states)
 
 

@@ -24,7 +24,7 @@ ROW_LENGTH = 32_000  # of a rounded row: no element exceeds 16 bits, and no prod
 
 
 class Dense(NamedTuple):
-    """Layers of one shape."""
+    """A stack of fully connected layers that have one shape."""
 
     weight: Bytes  # (layers, outputs / TILE, inputs / 2, TILE * 2), from `tiled`
     scale: Floats  # (layers, outputs)
@@ -32,6 +32,8 @@ class Dense(NamedTuple):
 
 
 class Network(NamedTuple):
+    """The weights of a streaming network, which is an `AcousticModel`."""
+
     moments: Floats  # the inputs' mean and deviation
     entry: Dense
     expand: Dense
@@ -48,6 +50,18 @@ class Network(NamedTuple):
     @property
     def width(self) -> int:
         return int(2 * self.output.weight.shape[2])
+
+    @property
+    def n_states(self) -> int:
+        return int(self.output.bias.shape[1])
+
+    @property
+    def is_neural(self) -> bool:
+        return True
+
+    @property
+    def is_slow_to_score(self) -> bool:
+        return False
 
     def memory(self) -> "NetworkStream":
         return NetworkStream(self)
@@ -77,7 +91,7 @@ class NetworkStream:
 def advance(
     network: Network, streams: Sequence[NetworkStream], inputs: Floats, steps: Sequence[int]
 ) -> list[Floats]:
-    """Each stream's embeddings (frames, bottleneck), which lag by `delay_steps`.
+    """Returns each stream's embeddings (frames, bottleneck), which lag by `delay_steps`.
 
     `inputs` has the `steps` of up to `BATCH` streams, end to end. They share each reading of the weights.
     """
@@ -95,12 +109,12 @@ def advance(
 
 
 def logits_of(network: Network, embeddings: Floats) -> Floats:
-    """(frames, states). Streams keep embeddings, which are an eighth of the size."""
+    """Returns an array of (frames, states). Streams keep embeddings, which are an eighth of the size."""
     return _dense(network.output, 0, embeddings, False)
 
 
 def embeddings_of_clip(network: Network, inputs: Floats) -> Floats:
-    """For every step of a clip that is all at hand."""
+    """Returns the embeddings for every step of a clip that is all at hand."""
     stream = NetworkStream(network)
     padded = np.vstack([inputs, network.moments[:1].repeat(stream.delay_steps, axis=0)])
     return advance(network, [stream], padded, [len(padded)])[0]
@@ -178,7 +192,7 @@ def _gate(
 
 @summing_kernel
 def _round_rows(rows: Floats, normalise: bool | np.bool_) -> tuple[np.typing.NDArray[np.int16], Floats]:
-    """Rows as integers, padded to an even number, and the size of each one's unit."""
+    """Returns the rows as integers, padded to an even number, and the size of each one's unit."""
     rounded = np.zeros((len(rows) + len(rows) % 2, rows.shape[1]), np.int16)
     unit = np.zeros(len(rounded), np.float32)
     for row in range(len(rows)):

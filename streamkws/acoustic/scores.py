@@ -7,7 +7,9 @@ from streamkws.arrays import Floats, Ints
 from streamkws.jit import kernel
 
 
-class Scorer:
+class StateScorer:
+    """Turns logits into scaled likelihoods by the states' priors, or into log posteriors."""
+
     def __init__(self, states: States, prior_weight: float, back_off: float) -> None:
         self._offset = -prior_weight * states.log_prior
         self._phone_of = states.phone_of
@@ -15,7 +17,7 @@ class Scorer:
         self._back_off = back_off
 
     def scores(self, logits: Floats) -> Floats:
-        """Log likelihoods (frames, states), relative to each frame's best.
+        """Returns log likelihoods (frames, states), relative to each frame's best.
 
         A state scores at worst `back_off` below its phone's best, since an unusual word may put a phone
         in a context that the model has never heard.
@@ -23,11 +25,13 @@ class Scorer:
         return _scores(logits, self._offset, self._phone_start, self._back_off)
 
     def by_phone(self, scores: Floats) -> Floats:
-        """The score of each phone's best state (frames, phones)."""
+        """Returns the score of each phone's best state (frames, phones)."""
         return np.maximum.reduceat(scores, self._phone_start[:-1], axis=1)
 
     def log_posteriors(self, logits: Floats, states: Ints) -> tuple[Floats, Floats, Floats]:
-        """Of one state in each frame, of that state's phone, and of the frame's best state."""
+        """Returns three for each frame: those of its given state, of that state's phone, and of its best
+        state.
+        """
         logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -60)
         by_phone = np.add.reduceat(np.exp(logits), self._phone_start[:-1], axis=1)
         frames, log_total = np.arange(len(logits)), np.log(by_phone.sum(axis=1))

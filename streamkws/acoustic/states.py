@@ -21,6 +21,8 @@ STRESSES = 3
 
 @dataclass(frozen=True, eq=False)
 class States:
+    """The phones, and the table that ties them in each context to the states that a model scores."""
+
     phones: tuple[str, ...]  # without stress; phones[PAUSE] is empty
     tying: Ints  # (phone, position, stress, left phone, right phone) -> state
     log_prior: Floats  # (states,)
@@ -43,11 +45,11 @@ class States:
         return {name + digit: (i, stress) for i, name in enumerate(self.phones) for digit, stress in digits}
 
     def lacks(self, phones: Iterable[str]) -> list[str]:
-        """Which of these phones, stressed or not, have no states."""
+        """Returns those of these phones, stressed or not, that have no states."""
         return sorted(set(unstressed(tuple(phones))).difference(self.phones))
 
     def of_word(self, word: Sequence[str]) -> tuple[int, ...]:
-        """The states of phones such as ("K", "AE1", "T"), in order."""
+        """Returns the states of phones such as ("K", "AE1", "T"), in order."""
         phones, stresses = zip(*(self._symbols[symbol] for symbol in word), strict=True)
         states = self.tying[phones, :, stresses, (PAUSE, *phones[:-1]), (*phones[1:], PAUSE)]
         return tuple(states.ravel().tolist())

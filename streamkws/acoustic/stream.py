@@ -1,29 +1,57 @@
-"""Samples in, embeddings out, with a short memory of spectra and embeddings for the confidence stages."""
+"""Turns one stream's samples into acoustic scores, and remembers the last seconds for the scoring stages."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from streamkws.acoustic.features import BANDS, HOP, OVERLAP, RATE, SPECTRA_PER_STEP, log_mel
-from streamkws.acoustic.mixtures import Mixtures
-from streamkws.acoustic.network import Network
+from streamkws.acoustic.scores import StateScorer
 from streamkws.arrays import Floats
 
 STEP = SPECTRA_PER_STEP * HOP
 LONGEST_PIECE = 32 * STEP  # samples that one call may bring
 
-# Either kind has `frame`, the samples for each row of embeddings, and `width`, the length of such a row.
-# `memory` makes one stream's state, `embed` advances a batch of those, and `logits` scores rows.
-Acoustics = Network | Mixtures
+
+class AcousticModel(Protocol):
+    """An acoustic model turns spectra into a row of embeddings for each frame, and those into logits."""
+
+    @property
+    def frame(self) -> int:
+        """The number of samples in a frame."""
+
+    @property
+    def width(self) -> int:
+        """The length of a row of embeddings."""
+
+    @property
+    def n_states(self) -> int:
+        """The length of a row of logits."""
+
+    @property
+    def is_neural(self) -> bool:
+        """Whether its embeddings are learned. Otherwise they are cepstra."""
+
+    @property
+    def is_slow_to_score(self) -> bool:
+        """Whether streams should keep its logits, and not compute them again for every hypothesis."""
+
+    def memory(self) -> Any:
+        """Makes one stream's state. Its `delay_frames` is how far the embeddings lag behind the spectra."""
+
+    def embed(self, memories: Sequence[Any], inputs: Floats, steps: Sequence[int]) -> list[Floats]:
+        """Advances each stream by its number of steps, whose spectra lie end to end in `inputs`."""
+
+    def logits(self, embeddings: Floats) -> Floats:
+        """Returns an array of (frames, states)."""
 
 
-def frames_in(seconds: float, acoustics: Acoustics) -> int:
+def frames_in(seconds: float, acoustics: AcousticModel) -> int:
     return round(seconds * RATE / acoustics.frame)
 
 
-class Recent:
+class FrameHistory:
     """The latest rows of an endless sequence, addressed by their numbers in it."""
 
     def __init__(self, width: int, piece_rows: int) -> None:
@@ -31,7 +59,7 @@ class Recent:
         self.first = self.stop = 0
 
     def extend(self, rows: Floats) -> None:
-        """Afterwards it has these rows, and before them as many as `keep` asked for."""
+        """Adds these rows, and keeps as many before them as `keep` asked for."""
         used, kept = self.stop - self.first, len(self._rows) - self._piece_rows
         if used + len(rows) > len(self._rows):
             self._rows[:kept] = self._rows[used - kept : used]
@@ -40,7 +68,7 @@ class Recent:
         self.stop += len(rows)
 
     def keep(self, kept: int) -> None:
-        """At least so many from now on."""
+        """Keeps at least so many rows from now on."""
         if (more := kept + self._piece_rows - len(self._rows)) > 0:
             self._rows = np.pad(self._rows, ((0, more), (0, 0)))
 
@@ -50,15 +78,18 @@ class Recent:
 
 
 class AcousticStream:
-    def __init__(self, acoustics: Acoustics) -> None:
+    """One stream's state in the acoustic model, with its recent spectra and embeddings."""
+
+    def __init__(self, acoustics: AcousticModel) -> None:
         self.acoustics, piece_rows = acoustics, LONGEST_PIECE // acoustics.frame
         self.memory: Any = acoustics.memory()
         self._unused: Floats = np.zeros(OVERLAP, np.float32)
         self.delay_frames: int = self.memory.delay_frames  # of embeddings, behind spectra
-        self.spectra = Recent(acoustics.frame // HOP * BANDS, piece_rows)  # a row has all of one frame's
-        self.embeddings = Recent(acoustics.width, piece_rows)
-        # Mixtures take too long to score a frame again for every hypothesis that covers it.
-        self.scored = Recent(len(acoustics.means), piece_rows) if isinstance(acoustics, Mixtures) else None
+        self.spectra = FrameHistory(
+            acoustics.frame // HOP * BANDS, piece_rows
+        )  # a row has all of one frame's
+        self.embeddings = FrameHistory(acoustics.width, piece_rows)
+        self.scored = FrameHistory(acoustics.n_states, piece_rows) if acoustics.is_slow_to_score else None
 
     def frames(self, seconds: float) -> int:
         return frames_in(seconds, self.acoustics)
@@ -74,8 +105,12 @@ class AcousticStream:
             return self.scored.between(start, stop).copy()
         return self.acoustics.logits(self.embeddings.between(start, stop))
 
+    def closing_silence(self, more_frames: int = 0) -> Floats:
+        """Returns the silence that brings out the frames that are still delayed, and so many more."""
+        return np.zeros((self.delay_frames + more_frames) * self.acoustics.frame + STEP, np.float32)
+
     def whole_steps(self, samples: Floats) -> Floats:
-        """The audio of the steps that these samples complete, after its overlap with the step before."""
+        """Returns the audio of the steps that these samples complete, after their overlap with the last."""
         samples = np.concatenate((self._unused, samples))
         used = (len(samples) - OVERLAP) // STEP * STEP
         self._unused = samples[used:].copy()
@@ -86,8 +121,8 @@ def in_pieces(samples: Floats) -> list[Floats]:
     return [samples[at : at + LONGEST_PIECE] for at in range(0, len(samples), LONGEST_PIECE)]
 
 
-def embed(streams: Sequence[AcousticStream], pieces: Sequence[Floats]) -> list[Floats]:
-    """The embeddings that each piece completes, for up to `BATCH` streams of one model."""
+def _embed(streams: Sequence[AcousticStream], pieces: Sequence[Floats]) -> list[Floats]:
+    """Returns the embeddings that each piece completes."""
     acoustics = streams[0].acoustics
     audio = [stream.whole_steps(piece) for stream, piece in zip(streams, pieces, strict=True)]
     steps = [len(samples) // STEP for samples in audio]
@@ -104,11 +139,26 @@ def embed(streams: Sequence[AcousticStream], pieces: Sequence[Floats]) -> list[F
     return parts
 
 
-def score(streams: Sequence[AcousticStream], parts: Sequence[Floats]) -> tuple[Floats, list[slice]]:
-    """The logits of what `embed` has just returned, end to end, and each stream's rows of them."""
+def acoustic_scores(
+    scorer: StateScorer, streams: Sequence[AcousticStream], pieces: Sequence[Floats]
+) -> list[Floats]:
+    """Returns the scores (frames, states) that each piece completes, for up to `BATCH` streams of one model.
+
+    Decode all of them before the next call, which may push their frames out of the streams' memory.
+    """
+    parts = _embed(streams, pieces)
+    if not any(map(len, parts)):
+        return parts
     logits = streams[0].acoustics.logits(np.concatenate(parts))
     rows = [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(map(len, parts))])]
     for stream, own in zip(streams, rows, strict=True):
         if stream.scored:
             stream.scored.extend(logits[own])
-    return logits, rows
+    scores = scorer.scores(logits)
+    return [scores[own] for own in rows]
+
+
+def scores_in(scorer: StateScorer, stream: AcousticStream, chunks: Iterable[Floats]) -> Iterator[Floats]:
+    """Yields one stream's scores, piece by piece, for samples at the model's rate."""
+    for piece in itertools.chain.from_iterable(map(in_pieces, chunks)):
+        yield from filter(len, acoustic_scores(scorer, [stream], [piece]))

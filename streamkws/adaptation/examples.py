@@ -1,4 +1,7 @@
-"""What is remembered of a stretch of speech: features and scores, never audio."""
+"""Adaptation examples, which keep a stretch of speech as embeddings and scores, and never as audio.
+
+A positive example is one that is trusted to be its keyword. An impostor is one that is taken not to be.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,17 +11,19 @@ import numpy as np
 
 from streamkws.arrays import Floats, Ints
 
-LESSON_FA_PER_HOUR = 0.1  # the paper's threshold Th, in equation 14
+POSITIVE_FA_PER_HOUR = 0.1  # the paper's threshold Th, in equation 14
 IMPOSTOR_FA_PER_HOUR = 2.0
 KEPT = 128  # of each: judged by the user, confident, and the rest
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    """One window that was scored as a keyword, with its alignment."""
+
     number: int  # counts up within a profile
     phrase: str
-    features: np.typing.NDArray[np.float16]  # (frames, width): the first stage's embeddings, the verifier's
-    start: int  # the row of `features` at which `states` begin
+    embeddings: np.typing.NDArray[np.float16]  # (frames, width): by every stage, side by side
+    start: int  # the row of `embeddings` at which `states` begin
     states: Ints  # the phrase's, one for each frame
     narrowband: bool
     scores: Mapping[str, float]  # of the phrase and, in command mode, its rivals; by the unadapted model
@@ -40,7 +45,7 @@ def score_of(fa_per_hour: float) -> float:
 
 
 def newest(examples: Iterable[Example]) -> tuple[Example, ...]:
-    """Each kind has its own room, so hours without a keyword cannot push out what was learned."""
+    """Keeps the newest of each kind, so that hours without a keyword cannot push out what was learned."""
     kinds: dict[object, list[Example]] = {}
     for each in examples:
         kind = "judged" if each.is_right is not None else each.score > 0

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from streamkws.adaptation.adapted import Adapted
+from streamkws.adaptation.adapted import AdaptedModel
+from streamkws.adaptation.estimator import AdaptationEstimator
 from streamkws.adaptation.examples import Example, newest
-from streamkws.adaptation.teacher import Teacher
 from streamkws.errors import InputError
 
 KEPT_UPDATES = 8  # that can be rolled back
-LEAST_NEWS = 4  # examples, before the worker looks at them; and lessons, before the Gaussians move
-MOST_NEWS = 24  # lessons; the more are known, the less a few new ones change
+LEAST_NEWS = 4  # examples, before the worker looks at them; and positives, before the Gaussians move
+MOST_NEWS = 24  # positives; the more are known, the less a few new ones change
 MOST_DOUBTS = 32  # new impostors, after which the model in use is checked again
 
 Job = Callable[[], None]
@@ -20,17 +20,19 @@ Job = Callable[[], None]
 
 @dataclass(frozen=True)
 class Memory:
-    """All that must be stored: the adapted model follows from it."""
+    """All of a profile that must be stored. The adapted model follows from it."""
 
     examples: tuple[Example, ...] = ()
     next_number: int = 1
     updates: tuple[int, ...] = ()  # for each of the latest, the number of the first example that it lacked
     is_frozen: bool = False
-    model: str = ""  # the identity of the one that heard the examples, once there is one
+    model: str = ""  # the identity of the one that made the examples' embeddings, once there is one
 
 
 class Profile:
-    """Any thread may use it, and the streams of one spotter may share it.
+    """What has been learned of one speaker.
+
+    Any thread may use it, and the streams of one spotter may share it.
 
     `submit` gives a job to a worker. Without one the stream waits for each update, so results repeat exactly.
     """
@@ -41,33 +43,33 @@ class Profile:
         *,
         submit: Callable[[Job], object] = lambda job: job(),
     ) -> None:
-        self.memory, self.adapted = memory or Memory(), Adapted()
+        self.memory, self.adapted = memory or Memory(), AdaptedModel()
         self._submit = submit
         self._lock = threading.Lock()
-        self._teacher: Teacher | None = None
+        self._estimator: AdaptationEstimator | None = None
         self._numbered = self.memory.next_number
         self._news = self._checked = self._corrections = self._learned_corrections = 0
         self._is_due = self._is_learning = False
 
     def blank(self) -> "Profile":
-        """One that has the same worker, knows nothing and is not stored."""
+        """Returns a profile that has the same worker, knows nothing and is not stored."""
         return Profile(submit=self._submit)
 
-    def suits(self, teacher: Teacher) -> bool:
-        return self.memory.model in ("", teacher.panel.first_stage.model.identity)
+    def suits(self, estimator: AdaptationEstimator) -> bool:
+        return self.memory.model in ("", estimator.pipeline.first_stage.model.identity)
 
-    def serve(self, teacher: Teacher) -> None:
-        """From now on it learns for this spotter's keywords."""
-        if not self.suits(teacher):
+    def serve(self, estimator: AdaptationEstimator) -> None:
+        """Makes it learn from now on for this spotter's keywords."""
+        if not self.suits(estimator):
             raise InputError("the profile was learned with another model")
         with self._lock:
-            self.memory = replace(self.memory, model=teacher.panel.first_stage.model.identity)
-            earlier, self._teacher = self._teacher, teacher
-            if earlier is teacher:
+            self.memory = replace(self.memory, model=estimator.pipeline.first_stage.model.identity)
+            earlier, self._estimator = self._estimator, estimator
+            if earlier is estimator:
                 return
             self._corrections += 1
-            if earlier and not earlier.panel.scores_like(teacher.panel):
-                self.adapted = Adapted()
+            if earlier and not earlier.pipeline.scores_like(estimator.pipeline):
+                self.adapted = AdaptedModel()
         if self.memory.examples:
             self._wake()
 
@@ -90,7 +92,10 @@ class Profile:
             self._wake()
 
     def feedback(self, number: int | None, *, right: bool) -> None:
-        """`number` is a detection's or a rejection's `example`. Wrong undoes its lesson; right adds it."""
+        """Marks an `example` of a detection or rejection.
+
+        Wrong undoes what was learned from it; right adds it.
+        """
 
         def judged(memory: Memory) -> Memory:
             if memory.is_frozen:
@@ -126,22 +131,22 @@ class Profile:
     def _correct(self, change: Callable[[Memory], Memory]) -> None:
         with self._lock:
             self.memory = change(self.memory)
-            self.adapted = Adapted()  # at once: it may rest on what has just been taken back
+            self.adapted = AdaptedModel()  # at once: it may rest on what has just been taken back
             self._corrections += 1
         self._wake()
 
     def _wake(self) -> None:
         with self._lock:
             self._is_due, self._news = True, 0
-            if self._is_learning or not self._teacher:
+            if self._is_learning or not self._estimator:
                 return
             self._is_learning = True
         self._submit(self._learn)
 
     def _learn(self) -> None:
         try:
-            while self._teacher and self._take_turn():
-                self._update(self._teacher)
+            while self._estimator and self._take_turn():
+                self._update(self._estimator)
         except BaseException:
             self._is_learning = False
             raise
@@ -151,25 +156,29 @@ class Profile:
             self._is_learning, self._is_due = self._is_due, False
             return self._is_learning
 
-    def _update(self, teacher: Teacher) -> None:
+    def _update(self, estimator: AdaptationEstimator) -> None:
         with self._lock:
-            memory, moved, corrections = self.memory, self.adapted.moved, self._corrections
-        examples = teacher.usable(memory.examples)
-        neighbours = teacher.neighbours(examples)
-        lessons, impostors = teacher.sort(examples, neighbours.pooled if neighbours else {})
-        fresh = sum(each.number >= max(memory.updates, default=0) for each in lessons)
-        is_step = fresh >= max(LEAST_NEWS, min(len(lessons) // 2, MOST_NEWS))
+            memory, gaussians, corrections = self.memory, self.adapted.gaussians, self._corrections
+        examples = estimator.usable(memory.examples)
+        propagation = estimator.propagation(examples)
+        positives, impostors = estimator.sort(examples, propagation.pooled if propagation else {})
+        fresh = sum(each.number >= max(memory.updates, default=0) for each in positives)
+        is_step = fresh >= max(LEAST_NEWS, min(len(positives) // 2, MOST_NEWS))
         is_corrected = corrections != self._learned_corrections
-        served = moved.offsets if moved else {}
+        served = gaussians.offsets if gaussians else {}
         is_doubted = sum(e.number >= self._checked and e.phrase in served for e in impostors) >= MOST_DOUBTS
         if is_step or is_corrected or is_doubted:
-            moved = teacher.move(lessons, impostors, None if is_corrected or is_doubted else moved)
+            gaussians = estimator.estimate(
+                positives, impostors, None if is_corrected or is_doubted else gaussians
+            )
             self._checked = memory.next_number
-        vouched = {e.phrase: e.score for e in sorted(lessons, key=lambda e: -e.score) if e.is_right}
+        vouched = {e.phrase: e.score for e in sorted(positives, key=lambda e: -e.score) if e.is_right}
         with self._lock:
             if corrections != self._corrections:
                 return  # another turn is due
-            self.adapted = Adapted(moved, neighbours, Counter(each.phrase for each in lessons), vouched)
+            self.adapted = AdaptedModel(
+                gaussians, propagation, Counter(each.phrase for each in positives), vouched
+            )
             self._learned_corrections = corrections
             if is_step:
                 updates = (*(memory.updates or (0,)), memory.next_number)[-KEPT_UPDATES - 1 :]

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkws.acoustic.mixtures import Mixtures
-from streamkws.adaptation.estimation import Gaussians
+from streamkws.adaptation.mllr_map import Gaussians
 from streamkws.arrays import Floats, Ints
 
 CHANGE_SCALE = 0.15  # Gaussians are far surer of themselves than a network's softmax is
 
-Change = Callable[[Floats, Floats], Floats]  # from features and the unadapted logits to the adapted ones
+LogitTransform = Callable[
+    [Floats, Floats], Floats
+]  # from embeddings and the unadapted logits to the adapted ones
 
 
 class Bottleneck(NamedTuple):
@@ -24,43 +26,45 @@ class Bottleneck(NamedTuple):
     def gaussians(self) -> Gaussians:
         return Gaussians(self.means[:, None], np.ones((len(self.means), 1, 1), np.float32))
 
-    def assign(self, features: Floats, _states: Ints) -> tuple[Floats, Floats]:
-        """The frames as points among the Gaussians, and their occupancies."""
-        return (features - self.centre) @ self.whitening, np.ones((len(features), 1), np.float32)
+    def assign(self, embeddings: Floats, _states: Ints) -> tuple[Floats, Floats]:
+        """Returns the frames as points among the Gaussians, and their occupancies."""
+        return (embeddings - self.centre) @ self.whitening, np.ones((len(embeddings), 1), np.float32)
 
-    def change(self, moved: Gaussians) -> Change:
+    def transform(self, moved: Gaussians) -> LogitTransform:
         """A softmax's weights are not the means, so only the change in log likelihood is added."""
         means = moved.means[:, 0]
         weights = np.float32(CHANGE_SCALE) * self.whitening @ (means - self.means).T
         bias = np.float32(CHANGE_SCALE / 2) * (self.means**2 - means**2).sum(axis=1) - self.centre @ weights
 
-        def changed(features: Floats, logits: Floats) -> Floats:
-            logits = logits.copy()  # the verifier's may run on past the features
-            logits[: len(features)] += features @ weights + bias
+        def changed(embeddings: Floats, logits: Floats) -> Floats:
+            logits = logits.copy()  # the verifier's may run on past the embeddings
+            logits[: len(embeddings)] += embeddings @ weights + bias
             return logits
 
         return changed
 
 
 class MixtureSpace(NamedTuple):
+    """A Gaussian model's own mixtures, whose embeddings are its cepstra."""
+
     mixtures: Mixtures
 
     def gaussians(self) -> Gaussians:
         return Gaussians(self.mixtures.means, np.reciprocal(self.mixtures.precisions))
 
-    def assign(self, features: Floats, states: Ints) -> tuple[Floats, Floats]:
-        log_likelihoods = self.mixtures.by_gaussian(features, states)
+    def assign(self, embeddings: Floats, states: Ints) -> tuple[Floats, Floats]:
+        log_likelihoods = self.mixtures.by_gaussian(embeddings, states)
         shares = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True))
-        return features, shares / shares.sum(axis=1, keepdims=True)
+        return embeddings, shares / shares.sum(axis=1, keepdims=True)
 
-    def change(self, moved: Gaussians) -> Change:
+    def transform(self, moved: Gaussians) -> LogitTransform:
         wider = np.log(moved.variances * self.mixtures.precisions).sum(axis=2) / 2
         mixtures = self.mixtures._replace(
             means=moved.means,
             precisions=np.reciprocal(moved.variances),
             log_weights=self.mixtures.log_weights - wider,
         )
-        return lambda features, _logits: mixtures.logits(features)
+        return lambda embeddings, _logits: mixtures.logits(embeddings)
 
 
 Space = Bottleneck | MixtureSpace

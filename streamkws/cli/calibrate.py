@@ -13,12 +13,12 @@ from streamkws.cli.options import spotter_settings
 from streamkws.corpora import Utterance, read_corpus
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.recalibration.commands import command_stages
-from streamkws.recalibration.folder import CHECKPOINTS, check_target, write_model
-from streamkws.recalibration.job import Fitted, Job
-from streamkws.recalibration.probes import rare_words
-from streamkws.recalibration.spotting import Recalibration
 from streamkws.settings.spotting import SpotterSettings
+from streamkws.tools.recalibration.commands import command_stages
+from streamkws.tools.recalibration.folder import CHECKPOINTS, check_target, write_model
+from streamkws.tools.recalibration.job import Fitted, Job
+from streamkws.tools.recalibration.probes import rare_words
+from streamkws.tools.recalibration.spotting import Recalibration
 
 log = logging.getLogger(__name__)
 

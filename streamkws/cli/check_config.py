@@ -4,8 +4,8 @@ from argparse import Namespace
 from dataclasses import replace
 
 from streamkws.cli.console import write_line
-from streamkws.service.config import Config, read_config
-from streamkws.service.paths import check_paths
+from streamkws.daemon.config import Config, read_config
+from streamkws.daemon.paths import check_paths
 
 
 def run(args: Namespace) -> int:

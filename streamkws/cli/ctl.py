@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 
 from streamkws.cli.console import write_line
 from streamkws.client import Controller
+from streamkws.client.endpoint import control_in, find_control, is_within_reach
 from streamkws.client.sockets import Json
-from streamkws.service.endpoint import control_in, find_control, is_within_reach
 from streamkws.settings.state import default_state_dir
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
 def _endpoint(args: Namespace) -> str | None:
     if "endpoint" in args or "config" not in args:
         return vars(args).get("endpoint")
-    from streamkws.service.config import read_control  # slow to import
+    from streamkws.daemon.config import read_control  # slow to import
 
     own, configured = read_control(args.config)
     # The system unit's default folder is not this user's, so the default socket has to be looked for.

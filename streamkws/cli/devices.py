@@ -4,8 +4,8 @@ import json
 from argparse import Namespace
 
 from streamkws.cli.console import write_line
+from streamkws.daemon.sources.microphone import inputs
 from streamkws.errors import InputError
-from streamkws.sources.microphone import inputs
 
 
 def run(args: Namespace) -> int:

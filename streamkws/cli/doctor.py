@@ -14,13 +14,13 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.cli.console import write_line
+from streamkws.daemon.audio_check import describe
+from streamkws.daemon.sources.microphone import Microphone, Recorder, inputs, with_advice
 from streamkws.errors import InputError
-from streamkws.service.audio_check import describe
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.sources.microphone import Microphone, Recorder, inputs, with_advice
+from streamkws.verifier.cache import cached_path
 from streamkws.verifier.seal import is_intact
-from streamkws.verifier.stage import Verifier
-from streamkws.verifier.weights import cached_path
+from streamkws.verifier.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ def _of_model(settings: SpotterSettings) -> Iterator[Finding]:
         if settings.verifier == "off":
             yield Finding("ok", subject, "not wanted")
         elif model.has_verifier and is_intact(cached_path(model.folder)):
-            Verifier.load(model.folder, insist=False)
+            Verifier.load(model, insist=False)
             yield Finding("ok", subject, "ready")
         elif model.has_verifier:
             state = "damaged" if cached_path(model.folder).exists() else "not downloaded"

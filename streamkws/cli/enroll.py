@@ -10,18 +10,18 @@ from pathlib import Path
 
 from streamkws.adaptation.profile import Memory
 from streamkws.cli.console import write_line
-from streamkws.enrolment.lesson import Enroller
-from streamkws.enrolment.prompts import record
-from streamkws.enrolment.takes import read_recording
+from streamkws.cli.prompts import record
+from streamkws.daemon.config import read_config
+from streamkws.daemon.sources.microphone import Microphone
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.model import Model
+from streamkws.model.folder import Model
 from streamkws.profiles import Contents, InUse, StoredProfile
+from streamkws.profiles.enrolment.enroller import Enroller
+from streamkws.profiles.enrolment.takes import read_recording
 from streamkws.profiles.files import ProfileFiles
 from streamkws.profiles.stored import peek
-from streamkws.service.config import read_config
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.sources.microphone import Microphone
 
 log = logging.getLogger(__name__)
 

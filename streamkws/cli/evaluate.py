@@ -10,14 +10,14 @@ from streamkws.cli.console import columns, write_line
 from streamkws.cli.options import spotter_settings
 from streamkws.corpora import Utterance, read_corpus
 from streamkws.errors import InputError
-from streamkws.evaluation.figures import Figures
-from streamkws.evaluation.journal import Journal, digest, fingerprint
-from streamkws.evaluation.listening import listen
-from streamkws.evaluation.page import shown
-from streamkws.evaluation.results import REPORT_FILE, RESULTS_FILE, write_results
-from streamkws.evaluation.saved import read_detections
-from streamkws.evaluation.truth import Truth
 from streamkws.settings.spotting import SpotterSettings
+from streamkws.tools.evaluation.figures import Figures
+from streamkws.tools.evaluation.journal import Journal, digest, fingerprint
+from streamkws.tools.evaluation.listening import listen
+from streamkws.tools.evaluation.page import shown
+from streamkws.tools.evaluation.results import REPORT_FILE, RESULTS_FILE, write_results
+from streamkws.tools.evaluation.saved import read_detections
+from streamkws.tools.evaluation.truth import Truth
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from streamkws.cli.console import write_line
-from streamkws.model import Model, shipped_folder
-from streamkws.verifier.weights import prepare
+from streamkws.model.folder import Model, shipped_folder
+from streamkws.verifier.cache import prepare
 
 
 def run(args: Namespace) -> int:

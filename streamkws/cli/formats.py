@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from streamkws.cli.console import printable, write_line
 from streamkws.cli.file_search import Find
 from streamkws.cli.table import Table
+from streamkws.daemon.events import detection_fields
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.service.events import detection_fields
 
 Write = Callable[[Find], None]
 

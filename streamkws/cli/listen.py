@@ -12,13 +12,13 @@ from streamkws.cli.options import spotter_settings
 from streamkws.cli.signals import stop_on_signals
 from streamkws.cli.table import Table
 from streamkws.cli.unblocked import unblock_stderr
+from streamkws.daemon.config import SourceConfig
+from streamkws.daemon.events import Emit, Event
+from streamkws.daemon.keeper import Keeper
+from streamkws.daemon.loop import Loop
+from streamkws.daemon.pipeline import Pipeline
+from streamkws.daemon.sources.microphone import Microphone
 from streamkws.errors import InputError
-from streamkws.service.config import SourceConfig
-from streamkws.service.events import Emit, Event
-from streamkws.service.keeper import Keeper
-from streamkws.service.loop import Loop
-from streamkws.service.pipeline import Pipeline
-from streamkws.sources.microphone import Microphone
 
 
 def run(args: Namespace) -> int:
@@ -54,7 +54,7 @@ def run(args: Namespace) -> int:
             apply()
             stop_on_signals(loop.stop)
             if is_live:
-                from streamkws.live.screen import showing  # only a terminal needs its library
+                from streamkws.cli.live.screen import showing  # only a terminal needs its library
 
                 intake = pipeline.sources[microphone.name].intake
                 outputs.append(view.enter_context(showing(intake, loop, afterwards=write)))

@@ -7,9 +7,9 @@ from argparse import Namespace
 
 from streamkws.cli.signals import stop_on_signals
 from streamkws.cli.unblocked import unblock_stderr
-from streamkws.service.claims import Claims
-from streamkws.service.config import read_config
-from streamkws.service.daemon import Daemon
+from streamkws.daemon.claims import Claims
+from streamkws.daemon.config import read_config
+from streamkws.daemon.daemon import Daemon
 
 
 def run(args: Namespace) -> int:

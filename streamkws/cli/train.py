@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from streamkws.errors import InputError
-from streamkws.model import SHIPPED, shipped_folder
+from streamkws.model.folder import SHIPPED, shipped_folder
 from streamkws.training.discriminative import METHODS
 from streamkws.training.effort import FURTHER, GAUSSIAN, Effort
 from streamkws.training.recipe import Recipe, train

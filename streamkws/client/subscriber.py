@@ -11,11 +11,11 @@ from typing import Self
 import zmq
 
 from streamkws.client.controller import Controller
+from streamkws.client.endpoint import DEFAULT_ENDPOINT, host_and_port, ipc_path
 from streamkws.client.liveness import Liveness
 from streamkws.client.sockets import Json, connect
+from streamkws.daemon.events import DTMF, SCHEMA_VERSION, WITHHELD, topic, topic_of
 from streamkws.errors import InputError
-from streamkws.service.endpoint import DEFAULT_ENDPOINT, host_and_port, ipc_path
-from streamkws.service.events import DTMF, SCHEMA_VERSION, WITHHELD, topic, topic_of
 
 log = logging.getLogger(__name__)
 

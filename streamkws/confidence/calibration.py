@@ -9,30 +9,45 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.features import SILENCE
-from streamkws.arrays import Doubles, Floats
+from streamkws.arrays import Doubles
 
 # A long phrase could spend its budget only on hypotheses that sound nothing like it, and would gain no hits.
 # So no keyword is taken to have more than this many times fewer false alarms than the average one.
 MOST_CREDIT = 5.0
 HIGHEST_FA_PER_HOUR = math.exp(20)
 LEAST_SLOPE = 0.1  # of the log rate against the score, so that a better score always means fewer alarms
-_VOICE_BANDS, _HIGH_BANDS = slice(10, 58), slice(66, 76)  # 400 to 3,400 Hz, and 4,600 to 6,900 Hz
-_NARROW_DROP = 6.0  # in log10 power
+
+
+class KeywordTraits(NamedTuple):
+    """What foretells a keyword's false alarms. The order is that of the calibration's coefficients."""
+
+    shortness: float  # four over its number of phones
+    log_length: float
+    log_distinctness: float  # from the log odds of a typical utterance of it against other words
+    distinctness: float
+    clarity: float  # the mean log posterior of its phones in that utterance
+    commonness: float  # the mean log prior of its states
+    log_pronunciations: float
+    is_phrase: float  # 1 if it has several words
+    narrowband: float = 0.0
 
 
 class Curve(NamedTuple):
+    """One keyword's log rate of false alarms at a few scores."""
+
     scores: Doubles
     log_rates: Doubles
 
     def fa_per_hour(self, score: float) -> float:
-        """Beyond its ends the curve goes straight on."""
+        """Interpolates the rate at this score. Beyond its ends the curve goes straight on."""
         at = min(max(int(self.scores.searchsorted(score)), 1), len(self.scores) - 1)
         (low, high), (above, below) = self.scores[at - 1 : at + 1], self.log_rates[at - 1 : at + 1]
         return rate_of(above + (below - above) * (score - low) / (high - low))
 
 
 class Calibration(NamedTuple):
+    """The regression that gives each keyword its curve."""
+
     scores: Doubles  # rising
     coefficients: Doubles  # (scores, 1 + traits)
     pooled: Doubles  # the log rate of all keywords together, at each score
@@ -50,11 +65,5 @@ def rate_of(log_rate: float) -> float:
 
 
 def confidence_of(fa_per_hour: float) -> float:
-    """The same for every keyword: one half at one false alarm an hour."""
+    """A confidence means the same for every keyword. It is one half at one false alarm an hour."""
     return 1 / (1 + fa_per_hour)
-
-
-def is_narrowband(spectra: Floats) -> bool:
-    """Whether speech has come through a telephone line, at whatever rate it arrives."""
-    high = np.sort(spectra[:, _HIGH_BANDS].max(axis=1))[len(spectra) * 9 // 10]  # clicks do not count
-    return bool(high < max(spectra[:, _VOICE_BANDS].max() - _NARROW_DROP, SILENCE + 0.3))

@@ -12,16 +12,17 @@ import numpy as np
 
 from streamkws.acoustic.features import BANDS
 from streamkws.adaptation.examples import Example
-from streamkws.adaptation.neighbours import contour_of
 from streamkws.adaptation.profile import Memory
+from streamkws.adaptation.propagation import contour_of
 from streamkws.keyword import Keyword
-from streamkws.model import Model
+from streamkws.model.folder import Model
 from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
 
 FORMAT = 1
 _CARD = "profile.json"
 _ARRAYS = {"features": "<f2", "states": "<i4", "contour": "<f4"}  # each holds all the examples', end to end
+_FIELDS = dict(zip(_ARRAYS, ("embeddings", "states", "contour"), strict=True))  # of `Example`
 _SHORTEST_CONTOUR = len(contour_of(np.zeros((1, BANDS), np.float32), 1))
 
 
@@ -69,7 +70,7 @@ def encode(contents: Contents) -> bytes:
                 "narrowband": bool(each.narrowband),
                 "scores": {phrase: float(score) for phrase, score in each.scores.items()},
                 "right": each.is_right,
-                **{name: getattr(each, name).shape for name in _ARRAYS},
+                **{name: getattr(each, _FIELDS[name]).shape for name in _ARRAYS},
             }
             for each in memory.examples
         ],
@@ -77,7 +78,7 @@ def encode(contents: Contents) -> bytes:
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         archive.writestr(_CARD, json.dumps(card))
         for name, kind in _ARRAYS.items():
-            parts = [np.empty(0, kind), *(getattr(each, name).ravel() for each in memory.examples)]
+            parts = [np.empty(0, kind), *(getattr(each, _FIELDS[name]).ravel() for each in memory.examples)]
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, np.concatenate(parts, dtype=kind))
     return data.getvalue()
@@ -111,7 +112,7 @@ def _contents(card: Mapping[str, Any], archive: zipfile.ZipFile) -> Contents:
         Example(
             number=_typed(entry["number"], int),
             phrase=_typed(entry["phrase"], str),
-            features=features,
+            embeddings=features,
             start=_typed(entry["start"], int),
             states=states,
             narrowband=_typed(entry["narrowband"], bool),
@@ -147,7 +148,7 @@ def _check(contents: Contents, model: Model) -> None:
     numbers = [0, *(each.number for each in memory.examples), memory.next_number]
     _need(numbers == sorted(set(numbers)), "numbering")
     for each in memory.examples:
-        frames, width = each.features.shape
+        frames, width = each.embeddings.shape
         _need(width >= model.acoustics.width, "width of features")
         _need(each.states.ndim == 1 and 0 <= each.start < each.stop <= frames, "alignment")
         _need(0 <= each.states.min() <= each.states.max() < len(model.states.log_prior), "states")

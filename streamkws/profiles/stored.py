@@ -13,7 +13,7 @@ import numpy as np
 from streamkws.adaptation.profile import Job, Memory, Profile
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.model import Model
+from streamkws.model.folder import Model
 from streamkws.profiles.archive import Contents, Damaged, Foreign, Newer, Unusable
 from streamkws.profiles.files import ProfileFiles
 from streamkws.settings.spotting import SpotterSettings
@@ -117,7 +117,9 @@ class StoredProfile:
         self.pronunciations = merged
         for new in enrolment.memory.examples:
             known = (each for each in self.profile.memory.examples if each.phrase == new.phrase)
-            same = next((each.number for each in known if np.array_equal(each.features, new.features)), None)
+            same = next(
+                (each.number for each in known if np.array_equal(each.embeddings, new.embeddings)), None
+            )
             number = self.profile.take_number()
             self.profile.add(replace(new, number=number, is_right=True), in_place_of=same)
             self.profile.feedback(number, right=True)  # so that it is learned at once

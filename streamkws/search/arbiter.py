@@ -8,8 +8,8 @@ only while the twin's token is about as good as its own.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
+from streamkws.acoustic.window import Span
 from streamkws.detection import Detection
 from streamkws.search.decoder import Decoder
 
@@ -18,20 +18,8 @@ TWINS_SHARE = 0.7  # of each other's audio, unless they begin together
 TWINS_MARGIN = 4.0  # in token score
 
 
-class Span(NamedTuple):
-    start: int
-    stop: int
-
-    def share_of(self, other: "Span") -> float:
-        """How much of the other this one covers."""
-        return (min(self.stop, other.stop) - max(self.start, other.start)) / (other.stop - other.start)
-
-    def is_same_audio(self, other: "Span") -> bool:
-        return max(self.share_of(other), other.share_of(self)) > 0.5
-
-
 def longer_keywords(keywords: Sequence[Iterable[tuple[str, ...]]]) -> list[list[int]]:
-    """For each keyword, given as its phone sequences, the others that contain it."""
+    """Returns for each keyword, given as its phone sequences, the others that contain it."""
     owners: dict[tuple[str, ...], set[int]] = {}
     for number, sequences in enumerate(keywords):
         for phones in sequences:
@@ -61,6 +49,8 @@ class Claim:
 
 
 class Arbiter:
+    """Holds one stream's accepted keywords back until no better claim to their audio can come."""
+
     def __init__(self, longer: Sequence[list[int]], decoder: Decoder, slack_frames: int) -> None:
         self._longer, self._decoder, self._slack = longer, decoder, slack_frames
         self._latest: dict[int, Claim] = {}
@@ -84,7 +74,7 @@ class Arbiter:
         return [claim.detection for claim in earlier.waiting if claim.keyword not in numbers]
 
     def release(self, *, finished: bool = False) -> list[Detection]:
-        """The events that nothing can replace now. Ask after every frame while any is `waiting`."""
+        """Returns the events that nothing can replace now. Ask after every frame while any is `waiting`."""
         unbeaten = [
             c for c in self.waiting if not any(self._beats(other, c) for other in self._latest.values())
         ]

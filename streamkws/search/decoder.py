@@ -25,7 +25,10 @@ IMPROVEMENT = 1.0  # by which a hypothesis must beat an earlier one of its keywo
 
 
 class Search(NamedTuple):
-    """What all streams share. Each pronunciation is a run of nodes, labelled with its keyword's number."""
+    """The search graph and its limits, which all streams share.
+
+    Each pronunciation is a run of nodes, labelled with its keyword's number.
+    """
 
     graph: Graph
     run_start: Ints  # run i has the nodes from run_start[i] up to run_start[i + 1]
@@ -43,6 +46,8 @@ class Search(NamedTuple):
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """The path of a token that has left a keyword."""
+
     keyword: int
     start: int  # frame
     nodes: Ints  # one for each frame
@@ -98,7 +103,9 @@ class Decoder:
         return self._take() if ripe else []
 
     def under_way(self, earliest: int, latest: int, least_score: float = -np.inf) -> set[int]:
-        """The keywords that began between these frames, beat this score, and may yet become hypotheses."""
+        """Returns the keywords that began between these frames, beat this score, and may yet become
+        hypotheses.
+        """
 
         def fitting(tokens: _Tokens) -> Flags:
             return (tokens.score > least_score) & (earliest <= tokens.start) & (tokens.start <= latest)

@@ -14,7 +14,7 @@ NO_WORD = -1
 
 
 class Graph(NamedTuple):
-    """Every node has a loop, and comes after its sources."""
+    """A graph of HMM states. Every node has a loop, and comes after its sources."""
 
     state: Ints
     source_start: Ints  # node i's sources are sources[source_start[i] : source_start[i + 1]]
@@ -29,7 +29,7 @@ class Graph(NamedTuple):
 def build_graph(
     phrases: Iterable[tuple[int, Phrase]], per_phone: int = STATES_PER_PHONE, *, pause_at_ends: bool = False
 ) -> Graph:
-    """Labelled phrases side by side. A pause may come between any two words."""
+    """Lays labelled phrases side by side. A pause may come between any two words."""
     nodes: list[tuple[int, list[int], bool, int, int]] = []
     last: list[int] = []
     start = -1

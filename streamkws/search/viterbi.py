@@ -11,7 +11,8 @@ ENTERED = -1
 
 @kernel
 def best_paths(graph: Graph, scores: Floats, entry: Floats) -> tuple[Floats, Ints, Ints, Floats]:
-    """For each frame, the score and node of the best path that leaves; the back-pointers; the last tokens.
+    """Returns the score and node of the best path to leave at each frame, the back-pointers and the last
+    tokens.
 
     `scores` is (frames, states). A path that begins at frame t starts with the score `entry[t]`.
     """
@@ -37,7 +38,7 @@ def best_paths(graph: Graph, scores: Floats, entry: Floats) -> tuple[Floats, Int
 
 @kernel
 def trace_back(came_from: Ints, frame: int, node: int) -> Ints:
-    """The nodes, one for each frame, of the path that is in `node` at `frame`."""
+    """Returns the nodes, one for each frame, of the path that is in `node` at `frame`."""
     path = np.empty(frame + 1, np.int32)
     while node != ENTERED and frame >= 0:
         path[frame] = node
@@ -47,13 +48,13 @@ def trace_back(came_from: Ints, frame: int, node: int) -> Ints:
 
 
 def from_the_start(frames: int) -> Floats:
-    """The `entry` of paths that begin at the first frame."""
+    """Returns the `entry` of paths that begin at the first frame."""
     entry = np.full(frames + 1, -np.inf, np.float32)
     entry[0] = 0
     return entry
 
 
 def align(graph: Graph, scores: Floats) -> Ints | None:
-    """The best path that covers every frame, or None if there are too few frames for any."""
+    """Returns the best path that covers every frame, or None if there are too few frames for any."""
     leaving, last_node, came_from, _ = best_paths(graph, scores, from_the_start(len(scores)))
     return trace_back(came_from, len(scores) - 1, last_node[-1]) if np.isfinite(leaving[-1]) else None

@@ -49,14 +49,14 @@ class Vocabulary(NamedTuple):
             )
 
     def log_probabilities(self) -> Doubles:
-        """Of the word that ends at each node."""
+        """Returns the log probability of the word that ends at each node."""
         path = self.entering.astype(np.float64)
         for parent, (first, stop) in enumerate(itertools.pairwise(self.child_start.tolist())):
             path[first:stop] += path[parent]
         return path + self.ending
 
     def last_nodes(self, words: Iterable[Word]) -> Ints:
-        """Where each word ends, for those that the tree has."""
+        """Returns the node at which each word ends, for those that the tree has."""
         found = []
         for word in words:
             node = ROOT
@@ -72,10 +72,10 @@ class Vocabulary(NamedTuple):
 
 
 @kernel
-def explain(
+def decode_word_loop(
     vocabulary: Vocabulary, scores: Floats, entry: Floats, banned: Ints, beam: float, most_tokens: int
 ) -> tuple[Floats, float, Ints]:
-    """The best word sequences through `scores` (frames, states), ending no word at a `banned` node.
+    """Finds the best word sequences through `scores` (frames, states), ending no word at a `banned` node.
 
     A sequence may begin before frame t with the score `entry[t]`. Returns the best score between two words
     before each frame; and the score and the states of the best path through the last frame.
@@ -134,7 +134,7 @@ def explain(
 
 @kernel
 def _narrowed(score: Floats, top: np.float32, beam: float, most_tokens: int) -> float:
-    """The beam that keeps about `most_tokens`, so that noise, which fits every word, costs no more time."""
+    """Returns the beam that keeps about `most_tokens`, so that noise, which fits any word, costs no more."""
     if len(score) <= most_tokens:
         return beam
     histogram = np.zeros(_BINS + 1, np.int32)

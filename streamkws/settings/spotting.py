@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.sharing import shared
+from streamkws.model.storage import shared
 from streamkws.verifier import VerifierMode
 
 if TYPE_CHECKING:
-    from streamkws.model import Model
+    from streamkws.model.folder import Model
     from streamkws.spotter import Spotter
 
 # A program that rewrites YAML turns on and off into true and false.
@@ -49,7 +49,7 @@ class SpotterSettings:
 
     def load_model(self) -> "Model":
         """The one that `build` uses."""
-        from streamkws.model import Model, shipped_folder
+        from streamkws.model.folder import Model, shipped_folder
 
         return shared(Model.load, self.model or shipped_folder(self.language))
 

@@ -13,9 +13,10 @@ from torch import nn
 from streamkws.acoustic.features import log_mel_of_clip
 from streamkws.acoustic.network import Network, logits_of_clip
 from streamkws.arrays import Floats
-from streamkws.confidence.evidence import Scoring
+from streamkws.confidence.features import Scoring
 from streamkws.files import replacing
-from streamkws.model import HEAD_FILE, TUNING_FILE, Model, arrays_in, read_arrays, write_arrays
+from streamkws.model.folder import HEAD_FILE, TUNING_FILE, Model
+from streamkws.model.storage import arrays_in, read_arrays, write_arrays
 from streamkws.training import networks
 from streamkws.training.alignment import align_corpus
 from streamkws.training.corpus import SPEECH, Clip
@@ -29,10 +30,10 @@ from streamkws.training.transfer import transfer
 from streamkws.training.tuning import TorchVerifier
 from streamkws.training.vocabulary import vocabulary_of
 from streamkws.training.work import Work
+from streamkws.verifier.cache import FOLDER_VARIABLE, encoder_path
 from streamkws.verifier.encoder import Encoder
 from streamkws.verifier.fetch import encoder_weights
-from streamkws.verifier.stage import Verifier
-from streamkws.verifier.weights import FOLDER_VARIABLE, encoder_path
+from streamkws.verifier.verifier import Verifier
 
 TYPICAL_CLIPS = 1500
 RUN_ON_COST = 1.5  # a syllabic language needs none, since its states ignore the next syllable
@@ -97,7 +98,7 @@ def align(work: Work) -> None:
 
 def _teacher(work: Work) -> Callable[[Clip], Floats]:
     if work.start:
-        verifier = Verifier.load(work.start, insist=True)
+        verifier = Verifier.load(Model.load(work.start), insist=True)
         return lambda clip: logits_of_clip(
             verifier.head, encode_clip(verifier.encoder, work.corpus.samples(clip.span))
         )

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from streamkws.acoustic.features import FRAME_S
+from streamkws.acoustic.window import SPECTRA_LEAD_S
 from streamkws.arrays import Floats, Longs
-from streamkws.commands.endpoints import CLOSING_S
-from streamkws.first_stage import HEARD_LEAD_S
+from streamkws.pipeline.endpointer import CLOSING_S
 from streamkws.training.corpus import Corpus
 from streamkws.training.examples import GAP, spliced
 from streamkws.training.held_out import HeldOut
@@ -18,7 +18,7 @@ SHORTEST_FRAMES = 16  # a word that is shorter in running speech is much reduced
 LONGEST_PAUSE_FRAMES = 15  # a longer one could end the utterance
 WORD_SHARES = {1: 0.66, 2: 0.1, 3: 0.08, 4: 0.06, 6: 0.05, 9: 0.03, 12: 0.02}  # most lone words are too short
 MOST_REPEATS = 6
-FRAMES_BEFORE, FRAMES_AFTER = round(HEARD_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)
+FRAMES_BEFORE, FRAMES_AFTER = round(SPECTRA_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)
 
 
 def draw_phrases(speech: HeldOut, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:

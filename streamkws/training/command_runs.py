@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamkws.acoustic.stream import AcousticStream
+from streamkws.acoustic.stream import AcousticStream, scores_in
+from streamkws.acoustic.window import Window
 from streamkws.arrays import Doubles, Flags, Floats, Longs
-from streamkws.commands.endpoints import Endpointer, excerpt_of, is_too_long, kept_frames
-from streamkws.commands.recogniser import Recogniser, Recognition
-from streamkws.confidence.calibration import is_narrowband
 from streamkws.confidence.rivals import TERMS
 from streamkws.errors import InputError
-from streamkws.first_stage import Excerpt, FirstStage
 from streamkws.keyword import Keyword
-from streamkws.model import Model
+from streamkws.model.folder import Model
+from streamkws.pipeline.endpointer import Endpointer, is_too_long, kept_frames, window_of
+from streamkws.pipeline.first_stage import FirstStage
+from streamkws.pipeline.recogniser import Recogniser, Recognition
 from streamkws.text.pronounce import Pronouncer
 from streamkws.training.alone import between_pauses, draw_phrases
 from streamkws.training.channel import Channel
 from streamkws.training.held_out import HeldOut, as_heard
-from streamkws.training.runs import RUN_NUMBERS, first_stage_of, scores_in
+from streamkws.training.runs import RUN_NUMBERS, first_stage_of
 from streamkws.training.trials import Trials, linear_terms
 from streamkws.training.twins import Contests, Twins
-from streamkws.verifier.stage import SecondHearing, Verifier
+from streamkws.verifier.verifier import Verifier
 
 COMMANDS = 400  # in a run
 RANKS = (1, 2, 3, 4, 12, 48)  # at which the commands are cut into bands, by their fit to an utterance
@@ -57,13 +57,13 @@ class _Row(NamedTuple):
     weight: float = 1.0
 
 
-def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Excerpt]:
+def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Window]:
     """Those that are short enough for one of the stage's commands."""
     acoustic, endpointer = AcousticStream(stage.model.acoustics), Endpointer(stage.model)
     acoustic.keep(kept_frames(stage))
-    for scores in scores_in(stage, acoustic, [samples]):
+    for scores in scores_in(stage.extractor.scorer, acoustic, [samples]):
         spans = (span for span in endpointer.advance(scores) if not is_too_long(stage, span))
-        yield from (excerpt_of(stage, acoustic, span) for span in spans)
+        yield from (window_of(stage, acoustic, span) for span in spans)
 
 
 class CommandRun:
@@ -86,9 +86,9 @@ class CommandRun:
             alone = between_pauses(self._speech.corpus, rows)
             samples = as_heard(alone, self._channel, self._number, self._rng)
             singles = list(self._singles(text))
-            for excerpt in utterances_in(singles[0], samples):
-                heard = [excerpt.logits, *([SecondHearing().logits(verifier, excerpt)] if verifier else [])]
-                narrowband = is_narrowband(excerpt.spectra)
+            for window in utterances_in(singles[0], samples):
+                heard = [window.logits, *([verifier.logits(window)] if verifier else [])]
+                narrowband = window.narrowband
                 for (listed, own), logits in zip(stages, heard, strict=True):
                     listed += self._false_alarms(text, logits, narrowband)
                     for single in singles:
@@ -126,7 +126,7 @@ class CommandRun:
     def _packed(self, rows: Sequence[_Row], first_event: int) -> Recognitions:
         trials: list[tuple[Any, ...]] = []
         for event, row in enumerate(rows, self._number * RUN_NUMBERS + first_event):
-            terms = linear_terms(row.recognition.evidence, row.traits, len(self._model.states.phones))
+            terms = linear_terms(row.recognition.features, row.traits, len(self._model.states.phones))
             trials.append((*terms, row.traits, row.hit, event, row.command, float(row.weight)))
         results = [row.recognition for row in rows]
         places = [each.contest.places for each in results]

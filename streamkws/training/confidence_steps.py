@@ -12,23 +12,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from streamkws.commands.confidence import UNKNOWN_PER_HOUR, CommandConfidence
 from streamkws.confidence.rivals import LIMIT_FA_PER_HOUR, TwinWeights
-from streamkws.confidence.weights import Weights
+from streamkws.confidence.weights import UNKNOWN_PER_HOUR, CommandConfidence, Confidence, Weights
 from streamkws.errors import InputError
-from streamkws.model import (
-    COMMANDS_FILE,
-    CONFIDENCE_FILE,
-    HEAD_FILE,
-    TWINS_FILE,
-    VERIFIER_COMMANDS_FILE,
-    VERIFIER_CONFIDENCE_FILE,
-    VERIFIER_TWINS_FILE,
-    Confidence,
-    Model,
-    read_arrays,
-    write_arrays,
-)
+from streamkws.model.folder import FIRST_STAGE_FILES, HEAD_FILE, VERIFIER_FILES, Model
+from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.training.command_runs import CommandRun, Recognised
 from streamkws.training.discriminative import METHODS, train_weights
 from streamkws.training.fisher import discriminant
@@ -38,7 +26,7 @@ from streamkws.training.tails import fit_calibration
 from streamkws.training.trials import Trials
 from streamkws.training.twins import Contests, fit_twin_weights
 from streamkws.training.work import Work
-from streamkws.verifier.stage import Verifier
+from streamkws.verifier.verifier import Verifier
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -72,10 +60,10 @@ def _searched(work: Work, number: int) -> Found:
 
 
 def _verified(work: Work, number: int) -> Found:
-    path = _kept(work, f"verified-{number}-{work.effort.keywords}", CONFIDENCE_FILE, HEAD_FILE)
+    path = _kept(work, f"verified-{number}-{work.effort.keywords}", FIRST_STAGE_FILES.confidence, HEAD_FILE)
     if not path.exists():
-        verifier = Verifier.load(work.target, insist=True)
-        first_stage = read_arrays(work.target / CONFIDENCE_FILE, Confidence)
+        verifier = Verifier.load(Model.load(work.target), insist=True)
+        first_stage = read_arrays(work.target / FIRST_STAGE_FILES.confidence, Confidence)
         found = _searched(work, number)
         write_arrays(path, _run(work, number).verify(found, first_stage, verifier), compress=False)
     return read_arrays(path, Found)
@@ -88,7 +76,7 @@ def _recognised(work: Work, number: int) -> list[Recognised]:
     paths = [_kept(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
         run = CommandRun(number, work.held_out(), work.channel, model, work.effort.utterances)
-        verifier = Verifier.load(work.target, insist=True) if model.has_verifier else None
+        verifier = Verifier.load(model, insist=True) if model.has_verifier else None
         for path, recognised in zip(paths, run.recognise(verifier), strict=True):
             write_arrays(path, recognised)
     return [read_arrays(path, Recognised) for path in paths]
@@ -130,10 +118,12 @@ def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
 
 
 def calibrate(work: Work, method: str) -> None:
-    write_arrays(work.target / CONFIDENCE_FILE, fit_confidence(gather(work, verified=False), method))
+    write_arrays(
+        work.target / FIRST_STAGE_FILES.confidence, fit_confidence(gather(work, verified=False), method)
+    )
     if Model.load(work.target).has_verifier:
         second_stage = fit_confidence(gather(work, verified=True), method)
-        write_arrays(work.target / VERIFIER_CONFIDENCE_FILE, second_stage)
+        write_arrays(work.target / VERIFIER_FILES.confidence, second_stage)
 
 
 def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
@@ -163,7 +153,10 @@ def fit_twins(runs: Sequence[Recognised], confidence: CommandConfidence) -> Twin
 
 
 def calibrate_commands(work: Work) -> None:
-    names = (COMMANDS_FILE, TWINS_FILE), (VERIFIER_COMMANDS_FILE, VERIFIER_TWINS_FILE)
+    names = (
+        (FIRST_STAGE_FILES.commands, FIRST_STAGE_FILES.twins),
+        (VERIFIER_FILES.commands, VERIFIER_FILES.twins),
+    )
     stages = zip(*_every_run(work, _recognised), strict=True)
     for (of_commands, of_twins), runs in zip(names, stages, strict=False):
         write_arrays(work.target / of_commands, confidence := fit_command_confidence(runs))

@@ -14,7 +14,7 @@ from pathlib import Path
 from streamkws.corpora import Utterance
 from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
-from streamkws.model import HEAD_FILE, Model
+from streamkws.model.folder import HEAD_FILE, Model
 from streamkws.text.languages import language_of
 from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
 from streamkws.training import confidence_steps
@@ -22,7 +22,6 @@ from streamkws.training.adaptation_step import prepare_adaptation
 from streamkws.training.corpus import HELD_OUT, pack
 from streamkws.training.effort import Effort
 from streamkws.training.gaussian import steps as gaussian_steps
-from streamkws.training.grading_step import fit_grades
 from streamkws.training.plain_lexicon import read_plain_lexicon
 from streamkws.training.roles import read_with_roles
 from streamkws.training.work import Work
@@ -73,7 +72,6 @@ def _steps(recipe: Recipe) -> dict[str, Step]:
         "calibrate": partial(confidence_steps.calibrate, method=recipe.weights),
         "commands": confidence_steps.calibrate_commands,
         "adaptation": prepare_adaptation,
-        "grades": fit_grades,
     }
 
 

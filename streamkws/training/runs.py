@@ -4,22 +4,24 @@ The recipe makes them on held-out speech, and `streamkws calibrate` on the user'
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from streamkws.acoustic.features import FRAME
-from streamkws.acoustic.stream import AcousticStream, in_pieces
+from streamkws.acoustic.stream import AcousticStream, scores_in
+from streamkws.acoustic.window import Span, Window
 from streamkws.arrays import Doubles, Floats, Longs
 from streamkws.confidence.calibration import Calibration
-from streamkws.first_stage import Candidate, Excerpt, FirstStage, Scanner, hear
-from streamkws.judge import DOUBT_FA_PER_HOUR
+from streamkws.confidence.weights import Confidence
 from streamkws.keyword import Keyword
-from streamkws.model import Confidence, Model
-from streamkws.search.arbiter import Span
+from streamkws.model.folder import Model
+from streamkws.pipeline.first_stage import CandidateSearch, FirstStage
+from streamkws.pipeline.scoring import DOUBT_FA_PER_HOUR
+from streamkws.search.decoder import Hypothesis
 from streamkws.text.pronounce import Pronouncer
 from streamkws.training.trials import Trials, linear_terms
-from streamkws.verifier.stage import SecondHearing, Verifier
+from streamkws.verifier.verifier import Verifier
 
 ALL_VERIFIED_FA_PER_HOUR = 2.0  # poorer false alarms are verified only in a sample
 RUN_NUMBERS = 10**8  # set aside for each run's events
@@ -51,18 +53,14 @@ def first_stage_of(model: Model, phrases: Sequence[str]) -> FirstStage:
     return FirstStage(model, [pronouncer.pronounce(Keyword(phrase)) for phrase in phrases])
 
 
-def scores_in(stage: FirstStage, acoustic: AcousticStream, chunks: Iterable[Floats]) -> Iterator[Floats]:
-    for samples in chunks:
-        for piece in in_pieces(samples):
-            yield from hear(stage, [acoustic], [piece])
-
-
-def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[Candidate]:
-    scanner = Scanner(stage, AcousticStream(stage.model.acoustics))
-    for scores in scores_in(stage, scanner.acoustic, chunks):
+def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[tuple[Hypothesis, Window]]:
+    """Yields each plausible hypothesis with its window, for samples at the model's rate."""
+    acoustic = AcousticStream(stage.model.acoustics)
+    search = CandidateSearch(stage, acoustic)
+    for scores in scores_in(stage.extractor.scorer, acoustic, chunks):
         while len(scores):
-            candidates, scores = scanner.search(scores)
-            yield from candidates
+            found, scores = search.advance(scores)
+            yield from found
 
 
 class Run:
@@ -75,8 +73,8 @@ class Run:
         places = []
         latest: dict[int, tuple[Span, int]] = {}
         base, per_row = self._number * RUN_NUMBERS, FRAME // self._stage.model.acoustics.frame
-        for candidate in candidates_in(self._stage, self._speech.samples()):
-            keyword, span = candidate.keyword, candidate.excerpt.span
+        for hypothesis, window in candidates_in(self._stage, self._speech.samples()):
+            keyword, span = hypothesis.keyword, window.span
             word = self._speech.match(self.phrases[keyword], span.start // per_row, -(-span.stop // per_row))
             if word is None:
                 continue
@@ -86,10 +84,12 @@ class Run:
             elif event < 0 or not span.is_same_audio(before):
                 event = base + len(rows)
             latest[keyword] = span, event
-            traits = self._stage.traits(keyword, candidate.narrowband)
-            terms = linear_terms(candidate.evidence, traits, self._phones)
+            traits = self._stage.traits(keyword, window.narrowband)
+            terms = linear_terms(
+                self._stage.features(keyword, window.logits, window.rows), traits, self._phones
+            )
             rows.append((*terms, traits, word >= 0, event, keyword, 1.0))
-            places.append((*span, candidate.excerpt.first + len(candidate.excerpt.logits)))
+            places.append((*span, window.first + len(window.logits)))
         listened = [
             self._stage.traits(keyword, self._speech.narrowband) for keyword in range(len(self.phrases))
         ]
@@ -117,16 +117,17 @@ class Run:
         if not len(rows):
             return found._replace(trials=trials.where(rows), places=found.places[rows])
 
-        acoustic, hearing, terms = AcousticStream(self._stage.model.acoustics), SecondHearing(), []
+        acoustic, terms = AcousticStream(self._stage.model.acoustics), []
+        cache: dict[str, Any] = {}
         acoustic.keep(self._stage.kept_frames)
-        replay = scores_in(self._stage, acoustic, self._speech.samples())
+        replay = scores_in(self._stage.extractor.scorer, acoustic, self._speech.samples())
         for row in rows:
             start, stop, now = found.places[row].tolist()
             while acoustic.embeddings.stop < now:
                 next(replay)
-            excerpt = Excerpt.of(acoustic, Span(start, stop), now)
-            evidence = self._stage.examine(trials.keyword[row], excerpt, hearing.logits(verifier, excerpt))
-            terms.append(linear_terms(evidence, np.append(trials.traits[row], scores[row]), self._phones))
+            window = Window.of(acoustic, Span(start, stop), now, cache)
+            features = self._stage.features(trials.keyword[row], verifier.logits(window), window.rows)
+            terms.append(linear_terms(features, np.append(trials.traits[row], scores[row]), self._phones))
         phone_scores, phone_shares, word = map(np.array, zip(*terms, strict=True))
         count = np.array([count_of[event] for event in trials.event[rows]])
         verified = trials.where(rows)._replace(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkws.arrays import Doubles, Flags, Longs
-from streamkws.confidence.evidence import Evidence
-from streamkws.confidence.weights import Weights, word_features
+from streamkws.confidence.features import ConfidenceFeatures
+from streamkws.confidence.weights import Weights, word_terms
 
 
 class Trials(NamedTuple):
@@ -46,11 +46,13 @@ class Trials(NamedTuple):
         return order[np.sort(np.unique(self.event[order], return_index=True)[1])]
 
 
-def linear_terms(evidence: Evidence, context: Doubles, phones: int) -> tuple[Doubles, Doubles, Doubles]:
+def linear_terms(
+    features: ConfidenceFeatures, context: Doubles, phones: int
+) -> tuple[Doubles, Doubles, Doubles]:
     """A hypothesis's first three columns."""
-    length = len(evidence.phones)
+    length = len(features.phones)
     return (
-        np.bincount(evidence.phones, evidence.state_scores, phones) / length,
-        np.bincount(evidence.phones, minlength=phones) / length,
-        word_features(evidence, context),
+        np.bincount(features.phones, features.state_scores, phones) / length,
+        np.bincount(features.phones, minlength=phones) / length,
+        word_terms(features, context),
     )

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from streamkws.arrays import Doubles, Flags, Longs
 from streamkws.confidence.rivals import GENERAL_WEIGHTS, TERMS, TwinWeights
-from streamkws.model import Model
+from streamkws.model.folder import Model
 from streamkws.text.phones import Phones, unstressed
 from streamkws.training.discriminative import bounds_of
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from streamkws.acoustic.states import States
 from streamkws.arrays import Bytes
-from streamkws.model import Model, read_arrays
+from streamkws.model.folder import Model
+from streamkws.model.storage import read_arrays
 from streamkws.text.language import Language
 from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon

@@ -16,10 +16,10 @@ from safetensors import SafetensorError, safe_open
 
 from streamkws.arrays import Floats
 from streamkws.errors import InputError
-from streamkws.model import arrays_in
+from streamkws.model.storage import arrays_in
+from streamkws.verifier.cache import FOLDER_VARIABLE
 from streamkws.verifier.convert import encoder_graph, tuned
 from streamkws.verifier.seal import sealed
-from streamkws.verifier.weights import FOLDER_VARIABLE
 
 REPOSITORY, FILE_NAME = "openai/whisper-base", "model.safetensors"
 REVISION = "e37978b90ca9030d5170a5c07aadb050351a65bb"

@@ -11,7 +11,7 @@ from manual import ROOT
 from rigs.processes import require
 from rigs.speech import say
 
-from streamkws.model import shipped_folder
+from streamkws.model.folder import shipped_folder
 
 RATE = 16000
 CALL = "Yes, cancel my order, please."

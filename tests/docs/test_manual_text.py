@@ -9,7 +9,7 @@ from manual import PAGES, ROOT, inline, rows, sections
 
 from streamkws import Keyword
 from streamkws.cli.parser import build_parser
-from streamkws.model import shipped_folder
+from streamkws.model.folder import shipped_folder
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.pronounce import Pronouncer
 

@@ -35,7 +35,7 @@ def after_shell(command):
 
 def hastened(module, **constants):
     """The `program` that runs streamkws with shorter waits in this module of the daemon."""
-    script = f"import sys, streamkws.cli, streamkws.service.{module} as m; vars(m).update({constants})"
+    script = f"import sys, streamkws.cli, streamkws.daemon.{module} as m; vars(m).update({constants})"
     return sys.executable, "-c", f"{script}; sys.exit(streamkws.cli.main())"
 
 

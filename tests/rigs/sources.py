@@ -9,9 +9,9 @@ from collections import Counter
 import numpy as np
 
 from rigs.processes import PATIENCE_S, eventually, free_port
+from streamkws.daemon.sources.catalog import parse_source
+from streamkws.daemon.sources.source import Refused
 from streamkws.settings.document import read_yaml
-from streamkws.sources.catalog import parse_source
-from streamkws.sources.source import Refused
 
 
 def read_source(folder, **entry):

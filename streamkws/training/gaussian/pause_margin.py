@@ -12,9 +12,9 @@ import numpy as np
 
 from streamkws.acoustic.features import FRAME_S, RATE
 from streamkws.arrays import Floats
-from streamkws.commands.endpoints import TAIL_S, Endpointer
-from streamkws.evaluation.hearing import scores_of
-from streamkws.model import Model
+from streamkws.model.folder import Model
+from streamkws.pipeline.endpointer import TAIL_S, Endpointer
+from streamkws.pipeline.samples import scores_of
 from streamkws.training.alone import FRAMES_BEFORE, between_pauses, draw_phrases
 from streamkws.training.channel import Channel
 from streamkws.training.held_out import HeldOut, as_heard

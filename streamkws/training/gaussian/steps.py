@@ -12,9 +12,10 @@ from streamkws.acoustic.cepstra import FEATURES, FrontEnd
 from streamkws.acoustic.mixtures import Mixtures
 from streamkws.acoustic.states import PAUSE, States
 from streamkws.arrays import Floats, Ints
-from streamkws.confidence.evidence import Scoring
+from streamkws.confidence.features import Scoring
 from streamkws.errors import InputError
-from streamkws.model import Model, read_arrays, write_arrays
+from streamkws.model.folder import Model
+from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.search.graph import NO_WORD, Graph
 from streamkws.training.corpus import HELD_OUT, SPEECH
 from streamkws.training.gaussian.filler import filler_of

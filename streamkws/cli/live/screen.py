@@ -1,0 +1,117 @@
+"""Takes over the terminal while a microphone is heard, and gives it back."""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.live import Live
+
+from streamkws.arrays import Floats
+from streamkws.cli.live.board import Board
+from streamkws.cli.live.drawing import Drawing
+from streamkws.daemon.audio_check import MAX_BLOCKS
+from streamkws.daemon.events import Emit, Event
+from streamkws.daemon.intake import SourceIntake
+from streamkws.daemon.loop import Loop
+
+FRAME_S = 0.1
+WARNING_S = 10.0  # for which one is shown
+MOST_KEPT = 10_000  # detections, and log lines
+
+
+class _HeldLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.records: deque[logging.LogRecord] = deque(maxlen=MOST_KEPT)
+        self._warning, self._warned_s = "", 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.records.append(record)
+        if record.levelno >= logging.WARNING:
+            self._warning, self._warned_s = record.getMessage(), time.monotonic()
+
+    def recent_warning(self) -> str:
+        return self._warning if time.monotonic() - self._warned_s < WARNING_S else ""
+
+
+@contextlib.contextmanager
+def _holding_log() -> Iterator[_HeldLog]:
+    """Lines written under the view would tear it, and vanish with it."""
+    logger, held = logging.getLogger("streamkws"), _HeldLog()
+    usual, logger.handlers = logger.handlers, [held]
+    try:
+        yield held
+    finally:
+        logger.handlers = usual
+        for record in list(held.records):
+            logger.handle(record)
+
+
+def _is_in_foreground() -> bool:
+    """A job in the background must not draw over the shell."""
+    try:
+        return os.name != "posix" or os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
+    except OSError:  # it is not this session's own terminal, so there is no job control
+        return True
+
+
+@contextlib.contextmanager
+def _giving_way(live: Live, loop: Loop) -> Iterator[None]:
+    """Restores the terminal at the end, and before Ctrl-Z stops the process."""
+
+    def handle(_number: int, _frame: object) -> None:
+        loop.mailbox.post(suspend)  # a frame may be half drawn
+
+    def suspend() -> None:
+        live.stop()
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, handler)
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(live.stop)
+        if os.name == "posix":
+            stack.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, handle))
+        yield
+
+
+@contextlib.contextmanager
+def showing(intake: SourceIntake, loop: Loop, afterwards: Emit) -> Iterator[Emit]:
+    """Gives what takes the events. When the view is gone, `afterwards` gets the detections among them."""
+    spotter, began_s = intake.hearing.spotter, time.monotonic()
+    board = Board(
+        dict(zip(spotter.pipeline.phrases, spotter.pipeline.budgets, strict=True)), spotter.verifying
+    )
+    tap: deque[Floats] = deque(maxlen=MAX_BLOCKS)
+    detections: deque[Event] = deque(maxlen=MOST_KEPT)
+    console = Console(force_terminal=True)
+    live = Live(Drawing(board), console=console, screen=True, auto_refresh=False, redirect_stderr=False)
+
+    def take(event: Event) -> None:
+        board.add(event)
+        if event.type == "detection":
+            detections.append(event)
+
+    def refresh() -> None:
+        for line in intake.lines:
+            line.tap, board.profile, board.has_echoes = tap, line.profile, line.removes_echoes
+            board.device = f"{line.details['device']}, {line.sample_rate} Hz"
+        board.trouble = intake.cause or log.recent_warning()
+        board.hear([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
+        if _is_in_foreground():
+            live.start()  # at first, and again after Ctrl-Z
+            live.refresh()
+
+    try:
+        with _holding_log() as log, _giving_way(live, loop):
+            loop.every(FRAME_S, refresh)
+            yield take
+    finally:
+        for event in detections:
+            afterwards(event)

@@ -1,1 +1,0 @@
-"""Command mode: each utterance is one of the keywords, or is rejected."""

@@ -1,0 +1,202 @@
+"""The daemon's configuration file."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from streamkws.daemon.addresses import Addresses, parse_addresses, parse_control
+from streamkws.daemon.sources import keys
+from streamkws.daemon.sources.catalog import parse_source, type_of
+from streamkws.daemon.sources.source import Source, UsesFiles
+from streamkws.errors import InputError
+from streamkws.settings.document import Value, read_yaml
+from streamkws.settings.keywords import parse_keywords
+from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
+from streamkws.settings.state import parse_profile_name
+
+MAX_SOURCES = 256
+MAX_STREAMS = 100_000
+MAX_THREADS = 256
+
+_SPOTTING = ("keywords", "fa_per_hour", "near_misses", "commands")
+_OF_A_SOURCE = (*_SPOTTING, "max_streams", "adapt")
+_OF_AN_INPUT = ("listen", "path", "device", "channel")
+_TOP = (
+    *(*_OF_A_SOURCE, "verifier", "language", "model", "sources"),
+    *("events", "state_dir", "metrics", "clips", "threads", "max_load"),
+)
+_EVENTS = ("publish", "replay", "control", "secret_key", "allowed_keys", "heartbeat_s", "history")
+_TYPES_WITHOUT_CALLS = ("microphone", "pipe", "file")
+_TYPES_WITH_KEYPADS = ("audiosocket", "rtp", "twilio")
+
+
+@dataclass(frozen=True)
+class SourceConfig:
+    source: Source
+    settings: SpotterSettings
+    type: str
+    max_streams: int = MAX_STREAMS
+    clips: bool = False
+    origin: str = field(default="", compare=False)
+    adapt: bool = False
+    profile: str | None = None
+    dtmf: bool = False
+    input: str = ""  # what it listens to, by which it is known under another name
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def takes_calls(self) -> bool:
+        """Whether others open its streams, which it could not begin again by itself."""
+        return self.type not in _TYPES_WITHOUT_CALLS
+
+    @property
+    def expects_sound(self) -> bool:
+        """Whether digital silence is a fault. A call on hold and a recording may well have it."""
+        return self.type in ("microphone", "pipe")
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_streams: int = 1000
+    max_load: float = 0.85
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    sources: tuple[SourceConfig, ...]
+    addresses: Addresses
+    limits: Limits
+    threads: int | None  # None leaves it to the number of cores
+    heartbeat_s: float
+    history: int
+    clips_bytes: float  # 0 if none are kept
+    origins: dict[str, str] = field(compare=False)  # of the keys at the top and under "events"
+
+    def check_reloadable(self, running: "Config") -> None:
+        """Refuses a change that only a restart can make."""
+        for key, value in running._fixed().items():
+            if self._fixed()[key] != value:
+                origin = self.origins.get(key, self.path)
+                raise InputError(f'{origin}: a reload cannot change "{key}"; restart the daemon')
+
+    def check_files(self) -> None:
+        for each in self.sources:
+            if isinstance(each.source, UsesFiles):
+                each.source.check_files()
+
+    def _fixed(self) -> dict[str, object]:
+        names = ("state_dir", "publish", "replay", "control", "secret_key", "metrics")
+        return {**{name: getattr(self.addresses, name) for name in names}, "threads": self.threads}
+
+
+def read_config(path: Path) -> Config:
+    fields, events = _sections(path)
+    clips = fields["clips"].fields(["max_mb"], required=["max_mb"]) if "clips" in fields else {}
+    return Config(
+        path,
+        _parse_sources(fields),
+        parse_addresses(fields, events),
+        Limits(
+            keys.whole_or(fields, "max_streams", Limits.max_streams, 1, MAX_STREAMS),
+            keys.number_or(fields, "max_load", Limits.max_load, 1e-6, 100),
+        ),
+        keys.whole(fields["threads"], 1, MAX_THREADS) if "threads" in fields else None,
+        keys.number_or(events, "heartbeat_s", 5, 0.25, 3600),
+        keys.whole_or(events, "history", 10_000, 1, 1_000_000),
+        1e6 * keys.number_or(clips, "max_mb", 0, 0.01, 1e7),
+        {key: value.origin for key, value in (fields | events).items()},
+    )
+
+
+def read_control(path: Path) -> tuple[str, tuple[str, ...]]:
+    """Gives the owner's socket and the configured ones. It reads no keyword and no secret."""
+    top, events = _sections(path)
+    (own,) = parse_control(top, {})
+    return own, parse_control(top, events)
+
+
+def _sections(path: Path) -> tuple[dict[str, Value], dict[str, Value]]:
+    given = read_yaml(path).fields(_TOP, required=["sources"])
+    turned_off = [key for key in ("metrics", "clips") if key in given and keys.bare_flag(given[key]) is False]
+    fields = {key: value for key, value in given.items() if key not in turned_off}
+    return fields, fields["events"].fields(_EVENTS) if "events" in fields else {}
+
+
+def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
+    shared = _override(SpotterSettings(), top)
+    entries = top["sources"].items()
+    if len(entries) > MAX_SOURCES:
+        raise entries[MAX_SOURCES].error(f"there can be at most {MAX_SOURCES} sources")
+    sources: dict[str, SourceConfig] = {}
+    for entry in entries:
+        kind = type_of(entry)
+        of_keypads = ("dtmf",) if kind in _TYPES_WITH_KEYPADS else ()
+        source, fields = parse_source(entry, (*_OF_A_SOURCE, "profile", *of_keypads))
+        settings = _override(shared, {key: fields[key] for key in _SPOTTING if key in fields})
+        if settings.commands:
+            settings = replace(settings, candidates=True)  # its rejections are always published
+        if not settings.keywords:
+            raise entry.error(
+                f'source "{source.name}" has no keywords; add "keywords" to it or to the top level'
+            )
+        if source.name in sources:
+            raise entry.error(f'two sources are named "{source.name}"; rename one')
+        profile = _parse_profile(fields["profile"]) if "profile" in fields else None
+        for other in sources.values():
+            if profile and profile == other.profile:
+                raise entry.error(
+                    f'source "{other.name}" already has the profile "{profile}"; give each its own'
+                )
+            if source.takes and source.takes == other.source.takes:
+                raise entry.error(f'source "{other.name}" already has {source.takes}; give each its own')
+        sources[source.name] = SourceConfig(
+            source,
+            settings,
+            kind,
+            max_streams=keys.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS),
+            clips="clips" in top,
+            origin=entry.origin,
+            adapt=_adapts(top, fields, kind),
+            profile=profile,
+            dtmf=keys.flag(fields, "dtmf"),
+            input=" ".join([kind, *(f"{key}={fields[key].text()}" for key in _OF_AN_INPUT if key in fields)]),
+        )
+    return tuple(sources.values())
+
+
+def _parse_profile(value: Value) -> str:
+    """Whoever writes "profile: off" must not get their voice stored under that name."""
+    if keys.bare_flag(value) is not None:
+        raise value.error(f'"profile" takes a name, not "{value.bare}"; without the key, nothing is stored')
+    return value.parse(parse_profile_name)
+
+
+def _adapts(top: dict[str, Value], own: dict[str, Value], kind: str) -> bool:
+    if "adapt" in own:
+        if "profile" in own and not keys.flag(own, "adapt"):
+            raise own["adapt"].error(
+                'a "profile" needs adaptation; to use it unchanged, run: streamkws ctl freeze'
+            )
+        return keys.flag(own, "adapt")
+    return "profile" in own or (keys.flag(top, "adapt") if "adapt" in top else kind == "microphone")
+
+
+def _override(settings: SpotterSettings, fields: dict[str, Value]) -> SpotterSettings:
+    if value := fields.get("keywords"):
+        settings = replace(settings, keywords=parse_keywords(value))
+    if value := fields.get("fa_per_hour"):
+        settings = replace(settings, fa_per_hour=value.parse(parse_positive))
+    if "near_misses" in fields:
+        settings = replace(settings, candidates=keys.flag(fields, "near_misses"))
+    if "commands" in fields:
+        settings = replace(settings, commands=keys.flag(fields, "commands"))
+    if value := fields.get("verifier"):
+        settings = replace(settings, verifier=value.parse(parse_verifier))
+    if value := fields.get("language"):
+        settings = replace(settings, language=value.text())
+    if value := fields.get("model"):
+        settings = replace(settings, model=keys.path(value))
+    return settings

@@ -1,0 +1,35 @@
+"""The types of source, and how a configuration's entry becomes one."""
+
+import importlib
+from collections.abc import Sequence
+
+from streamkws.daemon.sources import keys
+from streamkws.daemon.sources.source import Source
+from streamkws.settings.document import Value
+
+# Each module has KEYS, REQUIRED and parse(name, fields). Only those that a configuration uses are imported.
+_MODULES = {
+    "microphone": "microphone",
+    "rtp": "rtp.settings",
+    "audiosocket": "audiosocket.settings",
+    "twilio": "twilio.settings",
+    "wyoming": "wyoming.settings",
+    "pipe": "pipe",
+    "file": "replay",
+}
+
+
+def parse_source(entry: Value, shared_keys: Sequence[str]) -> tuple[Source, dict[str, Value]]:
+    """The source and all the entry's fields, of which the caller reads `shared_keys`. It binds nothing."""
+    module = importlib.import_module(f"streamkws.daemon.sources.{_MODULES[type_of(entry)]}")
+    fields = entry.fields(["name", "type", *module.KEYS, *shared_keys], required=["name", *module.REQUIRED])
+    source: Source = module.parse(fields["name"].text(), fields)
+    return source, fields
+
+
+def type_of(entry: Value) -> str:
+    """The type decides which other keys there may be, so it is read before they are checked."""
+    for key, value in entry.pairs('"name" and "type" are among them'):
+        if key.text() == "type":
+            return keys.choice(value, _MODULES)
+    raise entry.error(f'{entry.label} needs "type": one of {", ".join(_MODULES)}')

@@ -1,0 +1,188 @@
+"""Raw samples from standard input or a named pipe."""
+
+import contextlib
+import fcntl
+import logging
+import os
+import select
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from streamkws.audio.pcm import ENCODINGS, PcmFormat
+from streamkws.daemon.sources import endings, keys
+from streamkws.daemon.sources.feed import Feed
+from streamkws.daemon.sources.source import Intake, Refused
+from streamkws.errors import InputError
+
+log = logging.getLogger(__name__)
+
+KEYS = ("path", "format", "rate", "channels", "channel")
+REQUIRED = ()
+
+STALL_S = 3.0
+RETRY_S = 5.0
+_READ_S = 0.5
+_FULL_WAIT_S = 0.002
+_NO_WRITER_WAIT_S = 0.02
+_TAKEN_WAIT_S = 0.25
+
+
+@dataclass(frozen=True)
+class Pipe:
+    name: str
+    path: Path | None  # None is standard input
+    format: PcmFormat
+    origin: str = field(compare=False)
+
+    @property
+    def takes(self) -> str:
+        return str(self.path or "standard input")
+
+    def check_files(self) -> None:
+        if self.path:
+            with self._explained():
+                _refuse_other_file(self.path)
+
+    def prepare(self) -> "_Capture":
+        with self._explained():
+            return _Capture(self)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"{self.origin}: {self.takes}: {error.strerror}") from error
+
+
+def parse(name: str, fields: keys.Fields) -> Pipe:
+    channels = keys.whole_or(fields, "channels", 1, 1, keys.MAX_CHANNELS)
+    pcm = PcmFormat(
+        keys.choice(fields["format"], ENCODINGS) if "format" in fields else "s16le",
+        keys.whole_or(fields, "rate", 16000, keys.LOWEST_RATE, keys.HIGHEST_RATE),
+        channels,
+        keys.whole(fields["channel"], 1, channels) if "channel" in fields else None,
+    )
+    path = fields.get("path")
+    return Pipe(name, keys.path(path) if path and path.text() != "-" else None, pcm, fields["name"].origin)
+
+
+def _refuse_other_file(path: Path) -> None:
+    if path.exists() and not path.is_fifo():
+        raise OSError(0, 'this is not a named pipe; remove it, or use "type: file" for a recording')
+
+
+def _open_fifo(path: Path) -> int:
+    _refuse_other_file(path)
+    if not path.exists():
+        os.mkfifo(path, 0o600)
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+
+
+class _Capture:
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe, self._format = pipe, pipe.format
+        if pipe.path is None and os.isatty(0):
+            raise OSError(0, 'this is a terminal; pipe audio in, or give a "path"')
+        self._descriptor = _open_fifo(pipe.path) if pipe.path else os.dup(0)
+        self._feed: Feed | None = None
+        self._rest = b""  # part of a frame
+        self._heard_s: float | None = None  # None while the source is lost
+        self._retry_s = 0.0
+
+    def run(self, intake: Intake, stopping: threading.Event) -> None:
+        log.info("%s: listening on %s", self._pipe.name, self._pipe.takes)
+        self._heard_s = time.monotonic()
+        try:
+            while not stopping.is_set():
+                if self._feed and self._feed.is_full():
+                    stopping.wait(_FULL_WAIT_S)
+                elif not self._feed and self._is_taken():
+                    self._heard_s = None
+                    intake.lost(f"another source or daemon is reading {self._pipe.path}")
+                    stopping.wait(_TAKEN_WAIT_S)
+                elif data := self._read():
+                    self._deliver(data, intake)
+                elif data is None:
+                    self._await_audio(intake)
+                elif self._pipe.path:
+                    self._end(endings.FINISHED)
+                    self._await_audio(intake)
+                    stopping.wait(_NO_WRITER_WAIT_S)
+                else:
+                    self._end(endings.FINISHED)
+                    intake.lost("standard input has ended")
+                    stopping.wait()
+        finally:
+            self._end(endings.STOPPED)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _is_taken(self) -> bool:
+        """Locks a named pipe, since two readers would each get scraps of the audio."""
+        try:
+            if self._pipe.path:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # only Linux can lock a pipe
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def _read(self) -> bytes | None:
+        """Empty when there is no writer; None when it wrote nothing."""
+        poll = select.poll()
+        poll.register(self._descriptor, select.POLLIN)
+        if not poll.poll(100):
+            return None
+        try:
+            size = int(_READ_S * self._format.sample_rate) * self._format.frame_bytes
+            return os.read(self._descriptor, size)
+        except BlockingIOError:
+            return None
+
+    def _deliver(self, data: bytes, intake: Intake) -> None:
+        data = self._rest + data
+        whole = len(data) - len(data) % self._format.frame_bytes
+        self._rest = data[whole:]
+        now_s = time.monotonic()
+        opening = self._feed is None
+        if self._feed is None:
+            if now_s < self._retry_s:
+                return
+            try:
+                self._feed = Feed(intake.open(self._format.sample_rate), self._format.sample_rate)
+            except Refused:
+                self._retry_s, self._heard_s = now_s + RETRY_S, None
+                intake.lost("the daemon has no room for the pipe's stream")
+                return
+        if opening or self._heard_s is None:
+            intake.back()
+        self._heard_s = now_s
+        self._feed.write(self._format.decode(data[:whole]), now_s)
+
+    def _await_audio(self, intake: Intake) -> None:
+        now_s = time.monotonic()
+        if self._feed:
+            self._feed.settle_if_quiet(now_s)
+        if self._heard_s is not None and now_s - self._heard_s > STALL_S:
+            self._heard_s = None
+            intake.lost(f"no audio came for {STALL_S:g} s")
+        if self._feed is None and self._pipe.path:
+            self._follow_replacement(self._pipe.path, intake)
+
+    def _follow_replacement(self, path: Path, intake: Intake) -> None:
+        """A writer's start-up script may remove the pipe and make another."""
+        try:
+            if path.exists() and not os.path.samestat(path.stat(), os.fstat(self._descriptor)):
+                replaced, self._descriptor = self._descriptor, _open_fifo(path)
+                os.close(replaced)
+        except OSError as error:
+            intake.lost(f"{path}: {error.strerror}")
+
+    def _end(self, reason: str) -> None:
+        if self._feed:
+            self._feed.close(reason)
+        self._feed, self._rest = None, b""

@@ -1,1 +1,0 @@
-"""Learning a keyword from a few recordings of it."""

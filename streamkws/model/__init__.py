@@ -1,0 +1,1 @@
+"""Model folders: what they hold, and how it is stored and shared."""

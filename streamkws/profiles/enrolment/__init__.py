@@ -1,0 +1,1 @@
+"""Teaches a profile a keyword from a few recordings of it."""

@@ -1,0 +1,86 @@
+"""All that `streamkws check` says of a list of keywords."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from streamkws.keyword import Keyword
+from streamkws.pipeline.scoring import Pipeline
+from streamkws.search.graph import Word
+from streamkws.settings.spotting import SpotterSettings
+from streamkws.text.pronounce import Pronouncer, Pronunciation
+from streamkws.tools.advice.distance import Sounds
+from streamkws.tools.advice.grade import Grade, grade
+from streamkws.tools.advice.sound_alikes import SoundAlikes
+
+COMPARED_WAYS = 8  # of each keyword's pronunciations; the rest count only where they are the same
+
+Clash = Literal["same", "inside", "close"]
+
+
+@dataclass(frozen=True)
+class Review:
+    keyword: Keyword
+    readings: list[str]  # in words, where numbers or symbols are read out
+    pronunciations: tuple[Pronunciation, ...]
+    fa_per_hour: float
+    verified: bool
+    narrowband: bool
+    grade: Grade | None  # None for a command
+    sound_alikes: list[str]
+    clashes: dict[str, Clash]  # by the other keyword
+
+
+def review(settings: SpotterSettings, *, narrowband: bool = False) -> Iterator[Review]:
+    model = settings.load_model()
+    pronouncer = Pronouncer(model.folder)
+    said = [pronouncer.pronounce(keyword) for keyword in settings.keywords]
+    settled = tuple(  # so that nothing is guessed, and warned of, twice
+        replace(keyword, sounds_like=(), phones=tuple(map(str, ways)))
+        for keyword, ways in zip(settings.keywords, said, strict=True)
+    )
+    if settings.verifier == "on" and not model.has_verifier:
+        settings.build()  # which refuses it
+    verified = settings.verifier != "off" and model.has_verifier
+    pipeline = replace(settings, keywords=settled, verifier="off").build().pipeline
+
+    ways: list[list[Word]] = [[] for _ in said]
+    for number, way in pipeline.first_stage.phrases:
+        ways[number].append(tuple(state for (word,) in way for state in word))
+    alikes = SoundAlikes(model)
+    for number, (keyword, clashes) in enumerate(
+        zip(settings.keywords, _clashes(pipeline, ways), strict=True)
+    ):
+        budget = pipeline.budgets[number]
+        phones = min(map(len, ways[number])) // model.states.per_phone
+        text = next(iter(keyword.sounds_like), "" if keyword.phones else keyword.phrase)
+        readings = model.language.readings_of(text)
+        yield Review(
+            keyword,
+            readings,
+            said[number],
+            budget,
+            verified,
+            narrowband,
+            None if settings.commands else grade(phones, budget, verified=verified, narrowband=narrowband),
+            alikes.of(readings[0] if readings else text, ways[number][:COMPARED_WAYS]),
+            clashes,
+        )
+
+
+def _clashes(pipeline: Pipeline, ways: list[list[Word]]) -> Iterator[dict[str, Clash]]:
+    owners: defaultdict[Word, list[int]] = defaultdict(list)
+    for number, own in enumerate(ways):
+        for way in own:
+            owners[way].append(number)
+    compared = [(number, way) for number, own in enumerate(ways) for way in own[:COMPARED_WAYS]]
+    sounds = Sounds(pipeline.first_stage.model, [way for _, way in compared])
+    for number, own in enumerate(ways):
+        found: dict[int, Clash] = {other: "same" for way in own for other in owners[way]}
+        for other in () if pipeline.commands else pipeline.longer[number]:
+            found.setdefault(other, "inside")
+        for other in (compared[at][0] for way in own[:COMPARED_WAYS] for at in sounds.near(way)):
+            if pipeline.commands or number not in pipeline.longer[other]:
+                found.setdefault(other, "close")
+        yield {pipeline.phrases[other]: clash for other, clash in found.items() if other != number}

@@ -1,0 +1,79 @@
+"""Trains the phones' weights further on the user's transcribed speech. The word's terms stay as they are."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamkws.arrays import Doubles
+from streamkws.confidence.weights import Confidence, Weights
+from streamkws.errors import InputError
+from streamkws.tools.recalibration.correction import LEVELS
+from streamkws.training.discriminative import METHODS, train_weights
+from streamkws.training.runs import Found, rates_of
+from streamkws.training.trials import Trials
+
+STEPS = 300
+FEWEST_TRIALS = 20  # of each kind, hits and false alarms
+DECAY_HITS = 5000  # with fewer, the weights are held nearer to the model's own
+STANDARD_ERRORS = 2.0  # by which new weights must win
+
+
+def joined(parts: Sequence[Found]) -> Trials:
+    """Of parts that share one list of keywords."""
+    return Trials.joined([part.trials for part in parts], [0] * len(parts))
+
+
+def retrained(parts: Sequence[Found], own: Confidence, method: str) -> Weights:
+    """With `auto`, the weights by the AUC if they do better on speech that they were not trained on."""
+    if method == "auto":
+        return retrained(parts, own, "auc") if _gains(parts, own) else own.weights
+    if not _suffice(parts):
+        raise InputError(f"too little transcribed speech to train the weights by {method}; give some minutes")
+    trials = joined(parts)
+    if method == "average":
+        new = own.weights._replace(
+            alpha=np.ones_like(own.weights.alpha), beta=np.zeros_like(own.weights.beta)
+        )
+    else:
+        decay = METHODS[method].decay * max(DECAY_HITS / trials.hit.sum(), 1)
+        gentle = replace(METHODS[method], steps=STEPS, decay=decay)
+        new = train_weights(trials, _keyword_hours(parts), gentle, own.weights)
+    # The model's calibration holds only while the false alarms that matter keep their scores.
+    alarms, top = trials.where(~trials.hit), math.ceil(LEVELS[-1] * _keyword_hours(parts))
+    before, after = (np.sort(alarms.scores(weights))[-top:].mean() for weights in (own.weights, new))
+    return new._replace(beta=new.beta + before - after)
+
+
+def _gains(parts: Sequence[Found], own: Confidence) -> bool:
+    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    if not all(map(_suffice, halves)):
+        return False
+    gains = np.concatenate(
+        [
+            _found(scored, own._replace(weights=retrained(training, own, "auc"))) - _found(scored, own)
+            for training, scored in (halves, halves[::-1])
+        ]
+    )
+    return bool(gains.mean() > STANDARD_ERRORS * gains.std() / math.sqrt(len(gains)))
+
+
+def _found(parts: Sequence[Found], confidence: Confidence) -> Doubles:
+    """For each occurrence, the share of the levels of real false alarms at which it is accepted."""
+    trials = joined(parts)
+    seen = trials.where(
+        trials.best_of_events(-rates_of(trials, trials.scores(confidence.weights), confidence.calibration))
+    )
+    rates = (seen.weight * ~seen.hit).cumsum() / _keyword_hours(parts)
+    in_order = rates[seen.hit][np.argsort(seen.event[seen.hit])]
+    return np.asarray((in_order[:, None] <= LEVELS).mean(axis=1))
+
+
+def _suffice(parts: Sequence[Found]) -> bool:
+    hits, rows = sum(int(part.trials.hit.sum()) for part in parts), sum(len(part.places) for part in parts)
+    return min(hits, rows - hits) >= FEWEST_TRIALS
+
+
+def _keyword_hours(parts: Sequence[Found]) -> float:
+    return sum(float(part.hours) * len(part.traits) for part in parts)

@@ -1,0 +1,94 @@
+"""Gets Whisper's encoder once, from Hugging Face or from a folder, and keeps it converted in the cache."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import platformdirs
+
+from streamkws.errors import InputError
+from streamkws.model.folder import TUNING_FILE
+from streamkws.verifier.seal import is_intact
+
+log = logging.getLogger(__name__)
+
+FOLDER_VARIABLE = "STREAMKWS_WHISPER"
+RETRY_AFTER_S = 24 * 3600
+_STEM = (
+    "whisper-base-encoder-2"  # the number changes with the conversion, or with the weights that are pinned
+)
+
+
+def _cache() -> Path:
+    return platformdirs.user_cache_path("streamkws")
+
+
+def _tuning(model: Path | None) -> Path | None:
+    return model / TUNING_FILE if model and (model / TUNING_FILE).exists() else None
+
+
+def cached_path(model: Path | None) -> Path:
+    tuning = _tuning(model)
+    try:
+        mark = hashlib.sha256(tuning.read_bytes()).hexdigest()[:12] if tuning else "plain"
+    except OSError as error:
+        raise InputError(f"{tuning}: {error.strerror}") from error
+    return _cache() / f"{_STEM}-{mark}.onnx"
+
+
+def _failure_mark(cached: Path) -> Path:
+    return cached.with_suffix(".failed")
+
+
+def prepare(model: Path | None) -> Path:
+    """Converts the encoder anew, as this model folder tunes it. It appears whole, or not at all."""
+    target, folder = cached_path(model), os.environ.get(FOLDER_VARIABLE, "")
+    log.info("getting the verifier's encoder from %s", folder or "Hugging Face (290 MB, once)")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            unfinished = Path(scratch) / target.name
+            command = [sys.executable, "-P", "-m", "streamkws.verifier.fetch", str(unfinished), folder]
+            command.append(str(_tuning(model) or ""))
+            env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+            # Only a terminal is shown the progress. A log that nobody reads would hold the download up.
+            errors = None if sys.stderr and sys.stderr.isatty() else subprocess.PIPE
+            result = subprocess.run(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True, env=env
+            )
+            if result.returncode:
+                last_words = (result.stderr or "").strip().rpartition("\n")[2]
+                ending = f"the conversion ended with status {result.returncode} {last_words}".strip()
+                raise InputError(result.stdout.strip() or ending)
+            _failure_mark(target).unlink(missing_ok=True)
+            return unfinished.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot keep the verifier in {target.parent}: {error.strerror}") from error
+
+
+def encoder_path(model: Path | None, *, insist: bool) -> Path:
+    """The cached encoder, which is converted anew if it is damaged.
+
+    Unless one insists, a download that failed is not tried again for a day.
+    """
+    if is_intact(cached := cached_path(model)):
+        return cached
+    if cached.exists():
+        log.warning("%s is damaged", cached)
+    failure = _failure_mark(cached)
+    if insist or os.environ.get(FOLDER_VARIABLE):
+        return prepare(model)
+    if failure.exists() and 0 <= time.time() - failure.stat().st_mtime < RETRY_AFTER_S:
+        raise InputError("its download failed within the last day; `streamkws fetch-verifier` tries again")
+    try:
+        return prepare(model)
+    except InputError:
+        with contextlib.suppress(OSError):
+            failure.touch()
+        raise

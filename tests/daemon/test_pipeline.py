@@ -1,0 +1,317 @@
+"""The threads between a live source and its events, with the test in the source's place."""
+
+import contextlib
+import socket
+import threading
+import time
+import weakref
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from rigs import demo
+from rigs.daemon import matching
+from rigs.processes import PATIENCE_S, eventually
+from rigs.speech import hear
+
+from streamkws.daemon.audio_check import describe
+from streamkws.daemon.capacity import Capacity
+from streamkws.daemon.config import Limits, SourceConfig
+from streamkws.daemon.events import detection_fields
+from streamkws.daemon.line import BACKLOG_S, MAX_DIGITS
+from streamkws.daemon.loop import Loop
+from streamkws.daemon.notify import keep_watchdog_fed
+from streamkws.daemon.pipeline import Pipeline
+from streamkws.daemon.sources.source import Refused
+from streamkws.daemon.status import status_of
+from streamkws.errors import InputError
+from streamkws.settings.spotting import SpotterSettings
+from streamkws.spotter import Spotter
+
+RATE = demo.SAMPLE_RATE
+SETTINGS = SpotterSettings()
+
+
+@pytest.fixture(scope="module")
+def spotter():
+    return Spotter(demo.SPANS, verifier="off")
+
+
+@dataclass(frozen=True)
+class Idle:
+    name: str = "pbx"
+    takes = None
+
+    def prepare(self):
+        return self
+
+    def run(self, intake, stopping):
+        stopping.wait()
+
+    def close(self):
+        """It holds nothing."""
+
+
+class Rig:
+    """The loop runs only while the test waits in `until`."""
+
+    def __init__(self, spotter, n_threads=1, source=None):
+        self.loop, self.seen = Loop(), []
+        self.pipeline = Pipeline(n_threads, self.loop, lambda event: self.seen.append(event.fields()))
+        self.pipeline.pool.limits = Limits(max_load=100)
+        self._config = SourceConfig(source or Idle(), SETTINGS, "audiosocket", dtmf=True)
+        self.use(spotter)
+        self.intake = self.pipeline.sources["pbx"].intake
+
+    def use(self, spotter):
+        self.pipeline.apply([self._config], {SETTINGS: spotter})
+
+    def until(self, condition):
+        return eventually(lambda: self.loop.turn() or condition())
+
+    def heard(self, line):
+        """Ends the line, and gives its detections."""
+        line.close("finished")
+        self.until(lambda: matching(self.seen, "stream_end", stream=line.identity))
+        return matching(self.seen, "detection", stream=line.identity)
+
+    @contextlib.contextmanager
+    def stalled(self):
+        """Holds the decoding thread inside a reply."""
+        held, released = threading.Event(), threading.Event()
+        self.intake.open(RATE, reply=lambda _: held.set() or released.wait()).close("finished")
+        assert held.wait(PATIENCE_S)
+        try:
+            yield
+        finally:
+            released.set()
+
+    def close(self):
+        self.pipeline.close()
+        self.loop.close()
+
+
+@pytest.fixture
+def rig(spotter):
+    with contextlib.closing(Rig(spotter)) as rig:
+        yield rig
+
+
+def say(line, samples):
+    for at in range(0, len(samples), RATE):
+        line.write(samples[at : at + RATE])
+        eventually(lambda: not line.backlog())
+
+
+def places(events):
+    return [(event["keyword"], event["start"], event["end"]) for event in events]
+
+
+def test_streams_on_several_threads_each_hear_what_a_file_gives(spotter, demo_samples):
+    with contextlib.closing(Rig(spotter, n_threads=2)) as rig:
+        lines = {n * 1234: rig.intake.open(RATE) for n in range(5)}
+        for at in range(0, len(demo_samples), RATE):
+            for offset, line in lines.items():
+                line.write(demo_samples[offset + at :][:RATE])
+            eventually(lambda: not any(line.backlog() for line in lines.values()))
+        for offset, line in lines.items():
+            expected = places(map(detection_fields, hear(spotter, demo_samples[offset:])))
+            assert places(rig.heard(line)) == expected != []
+
+
+def test_an_overload_loses_the_oldest_audio_but_not_the_time(rig, demo_samples, caplog):
+    line, clip_s = rig.intake.open(RATE), len(demo_samples) / RATE
+    with rig.stalled():
+        line.write(np.concatenate([demo_samples] * 3 + [np.zeros(2 * RATE, np.float32)]))
+        assert status_of(rig.pipeline)["sources"]["pbx"]["lag"] == BACKLOG_S
+    demo.assert_heard(rig.heard(line), ["turn on the lights"], offset_s=2 * clip_s)
+    (overload,) = rig.until(lambda: matching(rig.seen, "overload", cause="backlog"))
+    assert overload["dropped"] == pytest.approx(3 * clip_s + 2 - BACKLOG_S, abs=0.001)
+    assert "because decoding fell behind" in caplog.text
+
+
+def test_times_stay_exact_after_days_of_lost_audio(rig, demo_samples):
+    days_s, fresh, old = 30 * 86_400, rig.intake.open(RATE), rig.intake.open(RATE)
+    fresh.write(demo_samples[: 4 * RATE])
+    old.write(demo_samples[: 4 * RATE], lost_before=days_s * RATE)
+    (first,), (later,) = rig.heard(fresh), rig.heard(old)
+    assert later["end"] - first["end"] == pytest.approx(days_s, abs=1e-6)
+    assert matching(rig.seen, "stream_end", stream=old.identity, lost=days_s, duration=days_s + 4)
+
+
+def test_a_pause_settles_a_keyword_and_old_audio_does_not_fire_again(rig, demo_samples):
+    line = rig.intake.open(RATE)
+    line.write(demo_samples[: round(3.1 * RATE)])
+    line.pause(RATE)
+    rig.until(lambda: matching(rig.seen, "detection"))
+    line.write(np.zeros(2 * RATE, np.float32))
+    demo.assert_heard(rig.heard(line), ["hey computer"])
+
+
+def test_digital_silence_and_broken_samples_do_not_leave_it_deaf(rig, demo_samples):
+    line = rig.intake.open(RATE)
+    say(
+        line,
+        np.concatenate([np.full(RATE, np.nan, np.float32), np.zeros(5 * RATE, np.float32), demo_samples]),
+    )
+    assert -60 < status_of(rig.pipeline)["sources"]["pbx"]["level_db"] < 0
+    demo.assert_heard(rig.heard(line), offset_s=6)
+
+
+def test_a_stream_of_nothing_but_nan_is_mentioned_and_harms_no_other(rig, demo_samples, caplog):
+    broken, line = rig.intake.open(RATE), rig.intake.open(RATE)
+    say(broken, np.full(2 * RATE, np.nan, np.float32))
+    assert rig.heard(broken) == []
+    assert "all NaN" in caplog.text
+    say(line, demo_samples * np.float32(32768))
+    demo.assert_heard(rig.heard(line))
+
+
+def test_a_change_of_keywords_in_the_middle_of_one_loses_nothing(rig, demo_samples):
+    line, middle = rig.intake.open(RATE), round(2.7 * RATE)
+    say(line, demo_samples[:middle])
+    rig.use(Spotter(["open the garage", *demo.SPANS], verifier="off"))
+    say(line, demo_samples[middle:])
+    demo.assert_heard(rig.heard(line))
+
+
+def test_a_digit_carries_its_time_and_is_withheld_during_a_mute(rig):
+    line = rig.intake.open(RATE)
+    line.pause(2 * RATE)
+    line.dtmf("1")
+    rig.intake.muted_until_s = time.monotonic() + 3600
+    line.dtmf("2")
+    rig.heard(line)
+    assert [(each["digit"], each["at"]) for each in matching(rig.seen, "dtmf")] == [("1", 2)]
+
+
+def test_a_flood_of_digits_is_cut_short(rig, monkeypatch):
+    monkeypatch.setattr("streamkws.daemon.line.DIGITS_WINDOW_S", 3600)
+    line = rig.intake.open(RATE)
+    for _ in range(MAX_DIGITS + 5):
+        line.dtmf("1")
+    rig.heard(line)
+    assert len(matching(rig.seen, "dtmf")) == MAX_DIGITS
+    assert rig.intake.counts("rejected") == {"too many DTMF digits": 5}
+
+
+def test_near_misses_are_published_with_their_phones(rig, demo_samples):
+    rig.use(Spotter(["hey computer"], verifier="off", fa_per_hour=1e-30, candidates=True))
+    line = rig.intake.open(RATE)
+    line.write(demo_samples[: 4 * RATE])
+    assert rig.heard(line) == []
+    assert matching(rig.seen, "near_miss", keyword="hey computer")[0]["phones"][0]["phone"] == "HH"
+
+
+def test_past_its_capacity_it_refuses_new_calls_and_keeps_the_old(rig, demo_samples):
+    lines = [rig.intake.open(RATE) for _ in range(3)]
+    rig.pipeline.pool.capacity.record(busy_s=1e6, audio_s=1)
+    with pytest.raises(Refused, match="no CPU time"):
+        rig.intake.open(RATE)
+    assert rig.until(lambda: matching(rig.seen, "overload", cause="capacity", refused=1))
+    for line in lines:
+        line.write(demo_samples[: 4 * RATE])
+        demo.assert_heard(rig.heard(line), ["hey computer"])
+
+
+def test_a_daemon_whose_sources_are_full_shows_no_room(rig, spotter):
+    rig.pipeline.apply([replace(rig.pipeline.sources["pbx"].config, max_streams=1)], {SETTINGS: spotter})
+    rig.intake.open(RATE)
+    assert status_of(rig.pipeline).items() >= {"streams": 1, "capacity": 1}.items()
+
+
+def test_capacity_follows_the_measured_cost_and_the_number_of_threads():
+    shares = []
+    for n_threads in (1, 4):
+        capacity = Capacity(n_threads)
+        capacity.record(busy_s=1e4, audio_s=1e6)
+        shares.append(capacity.share_of_one_stream())
+    assert shares == pytest.approx([1 / 100, 1 / 400], rel=0.001)
+
+
+def test_nothing_of_a_stream_outlives_it(rig, demo_samples):
+    line = rig.intake.open(RATE)
+    line.write(demo_samples[: 4 * RATE])
+    stream = weakref.ref(line.stream)
+    rig.heard(line)
+    assert eventually(lambda: stream() is None)
+
+
+def test_a_client_whose_reply_fails_disturbs_no_other(rig, demo_samples):
+    lines = [rig.intake.open(RATE, reply=reply) for reply in (lambda _: 1 / 0, None)]
+    for line in lines:
+        line.write(demo_samples[: 4 * RATE])
+    assert [len(rig.heard(line)) for line in lines] == [1, 1]
+
+
+def test_a_failing_thread_ends_the_run_rather_than_leaving_it_deaf(spotter):
+    class Broken(Idle):
+        def run(self, intake, stopping):
+            raise ZeroDivisionError
+
+    with contextlib.closing(Rig(spotter, source=Broken())) as rig, pytest.raises(ZeroDivisionError):
+        rig.until(lambda: False)
+
+
+def test_a_reload_that_is_ready_only_after_the_stop_starts_no_source(rig, spotter):
+    rig.pipeline.close()
+    with pytest.raises(InputError, match="is stopping"):
+        rig.use(spotter)
+
+
+def test_the_watchdog_starves_while_decoding_is_stuck(rig, short_path, monkeypatch):
+    def fed():
+        rig.loop.turn()
+        with contextlib.suppress(BlockingIOError):
+            return manager.recv(100) == b"WATCHDOG=1"
+
+    monkeypatch.setenv("NOTIFY_SOCKET", str(short_path / "notify"))
+    monkeypatch.setenv("WATCHDOG_USEC", "100000")
+    monkeypatch.delenv("WATCHDOG_PID", raising=False)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as manager:
+        manager.bind(str(short_path / "notify"))
+        keep_watchdog_fed(rig.loop, rig.pipeline.pool.turned_s)
+        with rig.stalled():
+            assert eventually(fed)  # for the turns before
+            until_s = time.monotonic() + 0.6
+            while time.monotonic() < until_s:
+                assert not fed()
+        assert eventually(fed)
+
+
+def test_a_capture_that_hangs_starves_the_watchdog_and_a_reload_replaces_it(spotter, monkeypatch):
+    class HangsOnce(Idle):
+        def run(self, intake, stopping):
+            intake.back()
+            runs.append(intake)
+            (released if len(runs) == 1 else stopping).wait()
+
+    runs, released = [], threading.Event()
+    monkeypatch.setattr("streamkws.daemon.capture_watch.HUNG_S", 1)
+    with contextlib.closing(Rig(spotter, source=HangsOnce())) as rig:
+        rig.until(lambda: matching(rig.seen, "source_lost"))
+        assert not status_of(rig.pipeline)["ready"]
+        stuck_s = rig.pipeline.turned_s()
+        rig.heard(rig.intake.open(RATE))
+        assert rig.pipeline.turned_s() == stuck_s
+        rig.use(spotter)
+        rig.until(lambda: matching(rig.seen, "source_back"))
+        assert len(runs) == 2 and rig.pipeline.turned_s() > stuck_s
+        released.set()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "speed", "problem"),
+    [
+        (lambda speech: 0 * speech, 1, "every sample is zero"),
+        (lambda speech: speech / 1e4, 1, "the level is very low"),
+        (lambda speech: speech * 30, 1, "the audio is clipped"),
+        (lambda speech: np.convolve(speech, np.hanning(64) / 32), 1, "the bandwidth is under"),
+        (lambda speech: speech, 3, "audio comes at another rate"),
+        (lambda speech: speech[:0], 0, "no audio came"),
+    ],
+)
+def test_the_audio_check_names_what_is_wrong(demo_samples, spoil, speed, problem):
+    assert describe(demo_samples, RATE, 1)["problems"] == []
+    (found,) = describe(spoil(demo_samples), RATE, speed)["problems"]
+    assert found.startswith(problem)
