@@ -71,31 +71,34 @@ class FeatureExtractor:
 
     def extract(self, target: Target, logits: Floats, start: int, stop: int) -> ConfidenceFeatures:
         """Aligns the keyword anew, between real words, so that it covers the middle of `start:stop`."""
-        logits = self._running_on(target.graph, logits)
         scores, third = self.scaled_scores(logits), (stop - start) // 3
         latest_start, earliest_stop = start + third, stop - third
         lead_in = np.arange(len(scores) + 1, dtype=np.float32) * np.float32(-self.scoring.lead_in_cost)
         lead_in[start + 1 :] = -np.inf
         between, rival, _ = self.decode_word_loop(scores, lead_in, target.homophones)
         between[latest_start + 1 :] = -np.inf
-        leaving, last_node, came_from, _ = best_paths(target.graph, scores, between)
+        leaving, last_node, came_from, _ = best_paths(
+            target.graph, self._running_on(target.graph, scores), between
+        )
         _, total, after = self.decode_word_loop(
             scores[earliest_stop:], leaving[earliest_stop - 1 :], _NO_NODES
         )
         last = len(scores) - len(after) - 1
         nodes = trace_back(came_from, last, last_node[last])
         features = self.along(target.graph, nodes, logits, last + 1 - len(nodes))
+        if (cost := self.scoring.run_on_cost) is not None:
+            features.state_scores[-1] = max(features.state_scores[-1], features.phone_scores[-1] - cost)
         return features.with_odds(total - rival, target)
 
-    def _running_on(self, graph: Graph, logits: Floats) -> Floats:
+    def _running_on(self, graph: Graph, scores: Floats) -> Floats:
         """A keyword that runs straight into the next word ends in a phone that sounds like an inner one."""
         if (cost := self.scoring.run_on_cost) is None:
-            return logits
+            return scores
         states = graph.state[np.flatnonzero(graph.is_last)[:, None] - np.arange(self._per_phone)].ravel()
-        anywhere = self.scorer.by_phone(logits)[:, self.phone_of[states]]
-        logits = logits.copy()
-        logits[:, states] = np.maximum(logits[:, states], anywhere - cost)
-        return logits
+        anywhere = self.scorer.by_phone(scores)[:, self.phone_of[states]] - cost * self.scoring.acoustic_scale
+        scores = scores.copy()
+        scores[:, states] = np.maximum(scores[:, states], anywhere)
+        return scores
 
     def scaled_scores(self, logits: Floats) -> Floats:
         """Returns the acoustic scores on the scale of the vocabulary's log probabilities."""
