@@ -4,8 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from streamkws.cli.console import write_line
-from streamkws.daemon.config import Config, read_config
-from streamkws.daemon.paths import check_paths
+from streamkws.daemon.config import Config, check_paths, read_config
 
 
 def run(args: Namespace) -> int:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 
 from streamkws.cli.console import write_line
 from streamkws.client import Controller
-from streamkws.client.endpoint import control_in, find_control, is_within_reach
 from streamkws.client.sockets import Json
-from streamkws.settings.state import default_state_dir
+from streamkws.settings.locations import control_in, default_state_dir, find_control, is_within_reach
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.cli.console import write_line
-from streamkws.daemon.audio_check import describe
 from streamkws.daemon.sources.microphone import Microphone, Recorder, inputs, with_advice
+from streamkws.daemon.streams.audio_check import describe
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.verifier.cache import cached_path

@@ -1,31 +1,39 @@
-"""`streamkws enroll`: teach a profile how its owner says a keyword."""
+"""`streamkws enroll` teaches a profile how its owner says a keyword."""
 
 import contextlib
 import json
 import logging
 import os
+import threading
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from streamkws.adaptation.profile import Memory
+from streamkws.arrays import Floats
 from streamkws.cli.console import write_line
-from streamkws.cli.prompts import record
 from streamkws.daemon.config import read_config
-from streamkws.daemon.sources.microphone import Microphone
+from streamkws.daemon.sources.microphone import Microphone, Recorder, with_advice
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.model.folder import Model
 from streamkws.profiles import Contents, InUse, StoredProfile
 from streamkws.profiles.enrolment.enroller import Enroller
-from streamkws.profiles.enrolment.takes import read_recording
+from streamkws.profiles.enrolment.takes import Recording, read_recording
 from streamkws.profiles.files import ProfileFiles
 from streamkws.profiles.stored import peek
 from streamkws.settings.spotting import SpotterSettings
+from streamkws.spotter import Spotter
 
 log = logging.getLogger(__name__)
 
+
 HAND_OVER_S = 5.0
+
+PATIENCE_S = 15
 
 
 def run(args: Namespace) -> int:
@@ -98,3 +106,33 @@ def _hand_over(enrolment: Contents, files: ProfileFiles, model: Model) -> None:
         with contextlib.suppress(InUse):
             StoredProfile(files, model).open().close()
         time.sleep(0.1)
+
+
+def record(microphone: Microphone, spotter: Spotter, times: int) -> list[Recording]:
+    """`spotter` is as for `takes_in`. The audio stays in memory."""
+    recordings: list[Recording] = []
+    with contextlib.closing(Recorder(microphone, threading.Event())) as recorder:
+        try:
+            device, sample_rate = recorder.describe()
+        except InputError as error:
+            raise InputError(f"cannot open the microphone: {with_advice(error)}") from error
+        log.info('listening on "%s"', device)
+        blocks = (samples for samples, _ in recorder.blocks())
+        for number in range(1, times + 1):
+            log.info('say "%s", and wait (%d of %d)', spotter.keywords[0].phrase, number, times)
+            recordings.append(
+                Recording(f"take {number}", _utterance(blocks, sample_rate, spotter), sample_rate)
+            )
+    return recordings
+
+
+def _utterance(blocks: Iterator[Floats], sample_rate: int, spotter: Spotter) -> Floats:
+    stream, heard, n_samples = spotter.stream(sample_rate), [], 0
+    while n_samples < PATIENCE_S * sample_rate:
+        heard.append(block := next(blocks))
+        n_samples += len(block)
+        if stream.feed(block):
+            return np.concatenate(heard)
+    raise InputError(
+        f"no speech followed by a pause was heard in {PATIENCE_S} s; streamkws doctor finds out why"
+    )

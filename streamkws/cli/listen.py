@@ -8,16 +8,15 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from streamkws.cli.console import write_line
+from streamkws.cli.formats import Table
 from streamkws.cli.options import spotter_settings
-from streamkws.cli.signals import stop_on_signals
-from streamkws.cli.table import Table
-from streamkws.cli.unblocked import unblock_stderr
+from streamkws.cli.process import stop_on_signals, unblock_stderr
 from streamkws.daemon.config import SourceConfig
-from streamkws.daemon.events import Emit, Event
-from streamkws.daemon.keeper import Keeper
-from streamkws.daemon.loop import Loop
-from streamkws.daemon.pipeline import Pipeline
+from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.sources.microphone import Microphone
+from streamkws.daemon.streams.adaptation import Keeper
+from streamkws.daemon.streams.supervisor import Pipeline
+from streamkws.daemon.threads import Loop
 from streamkws.errors import InputError
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from streamkws.cli.arguments import checks, daemon, enrolment, evaluation, live, spotting, training
+from streamkws.cli.arguments import daemon, evaluation, spotting, training
 from streamkws.cli.arguments.common import QUOTES_HINT, add_command
 from streamkws.cli.console import printable
 
@@ -54,6 +54,6 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", title="commands")
-    for group in (live, spotting, checks, enrolment, daemon, evaluation, training):
+    for group in (spotting, daemon, evaluation, training):
         group.add_commands(functools.partial(add_command, commands))
     return parser

@@ -5,11 +5,10 @@ import resource
 import signal
 from argparse import Namespace
 
-from streamkws.cli.signals import stop_on_signals
-from streamkws.cli.unblocked import unblock_stderr
-from streamkws.daemon.claims import Claims
+from streamkws.cli.process import stop_on_signals, unblock_stderr
 from streamkws.daemon.config import read_config
 from streamkws.daemon.daemon import Daemon
+from streamkws.daemon.resources import Claims
 
 
 def run(args: Namespace) -> int:

@@ -18,7 +18,7 @@ from streamkws.cli.file_search import FileSearch, Recording
 from streamkws.cli.formats import WRITERS, Report, chosen_format
 from streamkws.cli.options import spotter_settings
 from streamkws.cli.ordered import in_order
-from streamkws.daemon.capacity import default_threads
+from streamkws.daemon.streams.capacity import default_threads
 from streamkws.errors import InputError
 from streamkws.model.folder import DEMO_CLIP
 from streamkws.progress import showing_progress

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import zmq
 
-from streamkws.client.certificates import read_key_pair, read_public_key
-from streamkws.client.endpoint import find_control, ipc_path, is_within_reach
-from streamkws.client.sockets import Json, connected
+from streamkws.client.sockets import Json, connected, read_key_pair, read_public_key
 from streamkws.errors import InputError
+from streamkws.settings.locations import find_control, ipc_path, is_within_reach
 
 CONNECT_TIMEOUT_S = 5.0
 

@@ -7,8 +7,8 @@ import uuid
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
+from streamkws.client.schema import HEARTBEAT
 from streamkws.client.sockets import Json
-from streamkws.daemon.events import HEARTBEAT
 
 MISSED_HEARTBEATS = 3
 SLACK_S = 1.0

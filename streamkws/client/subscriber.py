@@ -11,11 +11,11 @@ from typing import Self
 import zmq
 
 from streamkws.client.controller import Controller
-from streamkws.client.endpoint import DEFAULT_ENDPOINT, host_and_port, ipc_path
 from streamkws.client.liveness import Liveness
+from streamkws.client.schema import DTMF, SCHEMA_VERSION, WITHHELD, topic, topic_of
 from streamkws.client.sockets import Json, connect
-from streamkws.daemon.events import DTMF, SCHEMA_VERSION, WITHHELD, topic, topic_of
 from streamkws.errors import InputError
+from streamkws.settings.locations import DEFAULT_ENDPOINT, host_and_port, ipc_path
 
 log = logging.getLogger(__name__)
 

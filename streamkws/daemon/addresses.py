@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from streamkws.client.certificates import read_key_pair, read_public_key
-from streamkws.client.endpoint import (
+from streamkws.client.sockets import read_key_pair, read_public_key
+from streamkws.errors import InputError
+from streamkws.settings import values
+from streamkws.settings.document import Value
+from streamkws.settings.locations import (
     DEFAULT_ENDPOINT,
     control_in,
+    default_state_dir,
     ipc_path,
     is_local,
     parse_endpoint,
 )
-from streamkws.daemon.sources import keys
-from streamkws.errors import InputError
-from streamkws.settings.document import Value
-from streamkws.settings.state import default_state_dir
 
 Key = TypeVar("Key")
 
@@ -64,12 +64,12 @@ def parse_control(top: Mapping[str, Value], events: Mapping[str, Value]) -> tupl
 
 
 def _state_dir(top: Mapping[str, Value]) -> Path:
-    return (keys.path(top["state_dir"]) if "state_dir" in top else default_state_dir()).absolute()
+    return (values.path(top["state_dir"]) if "state_dir" in top else default_state_dir()).absolute()
 
 
 def _endpoint(value: Value) -> str:
     endpoint = value.parse(parse_endpoint)
-    return f"ipc://{keys.path(value, after='ipc://').absolute()}" if ipc_path(endpoint) else endpoint
+    return f"ipc://{values.path(value, after='ipc://').absolute()}" if ipc_path(endpoint) else endpoint
 
 
 def _beside(publish: str) -> str:
@@ -78,7 +78,7 @@ def _beside(publish: str) -> str:
 
 
 def _key(value: Value, read: Callable[[Path], Key]) -> Key:
-    path = keys.path(value)
+    path = values.path(value)
     try:
         return read(path)
     except InputError as error:

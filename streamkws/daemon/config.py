@@ -1,17 +1,23 @@
-"""The daemon's configuration file."""
+"""Reads and checks the daemon's configuration file."""
 
+import contextlib
+import os
+import stat
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import zmq
+
 from streamkws.daemon.addresses import Addresses, parse_addresses, parse_control
-from streamkws.daemon.sources import keys
 from streamkws.daemon.sources.catalog import parse_source, type_of
 from streamkws.daemon.sources.source import Source, UsesFiles
 from streamkws.errors import InputError
+from streamkws.settings import values
 from streamkws.settings.document import Value, read_yaml
 from streamkws.settings.keywords import parse_keywords
+from streamkws.settings.locations import control_in, ipc_path, parse_profile_name
 from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
-from streamkws.settings.state import parse_profile_name
 
 MAX_SOURCES = 256
 MAX_STREAMS = 100_000
@@ -100,13 +106,13 @@ def read_config(path: Path) -> Config:
         _parse_sources(fields),
         parse_addresses(fields, events),
         Limits(
-            keys.whole_or(fields, "max_streams", Limits.max_streams, 1, MAX_STREAMS),
-            keys.number_or(fields, "max_load", Limits.max_load, 1e-6, 100),
+            values.whole_or(fields, "max_streams", Limits.max_streams, 1, MAX_STREAMS),
+            values.number_or(fields, "max_load", Limits.max_load, 1e-6, 100),
         ),
-        keys.whole(fields["threads"], 1, MAX_THREADS) if "threads" in fields else None,
-        keys.number_or(events, "heartbeat_s", 5, 0.25, 3600),
-        keys.whole_or(events, "history", 10_000, 1, 1_000_000),
-        1e6 * keys.number_or(clips, "max_mb", 0, 0.01, 1e7),
+        values.whole(fields["threads"], 1, MAX_THREADS) if "threads" in fields else None,
+        values.number_or(events, "heartbeat_s", 5, 0.25, 3600),
+        values.whole_or(events, "history", 10_000, 1, 1_000_000),
+        1e6 * values.number_or(clips, "max_mb", 0, 0.01, 1e7),
         {key: value.origin for key, value in (fields | events).items()},
     )
 
@@ -120,7 +126,9 @@ def read_control(path: Path) -> tuple[str, tuple[str, ...]]:
 
 def _sections(path: Path) -> tuple[dict[str, Value], dict[str, Value]]:
     given = read_yaml(path).fields(_TOP, required=["sources"])
-    turned_off = [key for key in ("metrics", "clips") if key in given and keys.bare_flag(given[key]) is False]
+    turned_off = [
+        key for key in ("metrics", "clips") if key in given and values.bare_flag(given[key]) is False
+    ]
     fields = {key: value for key, value in given.items() if key not in turned_off}
     return fields, fields["events"].fields(_EVENTS) if "events" in fields else {}
 
@@ -156,12 +164,12 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
             source,
             settings,
             kind,
-            max_streams=keys.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS),
+            max_streams=values.whole_or(fields, "max_streams", MAX_STREAMS, 1, MAX_STREAMS),
             clips="clips" in top,
             origin=entry.origin,
             adapt=_adapts(top, fields, kind),
             profile=profile,
-            dtmf=keys.flag(fields, "dtmf"),
+            dtmf=values.flag(fields, "dtmf"),
             input=" ".join([kind, *(f"{key}={fields[key].text()}" for key in _OF_AN_INPUT if key in fields)]),
         )
     return tuple(sources.values())
@@ -169,19 +177,19 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
 
 def _parse_profile(value: Value) -> str:
     """Whoever writes "profile: off" must not get their voice stored under that name."""
-    if keys.bare_flag(value) is not None:
+    if values.bare_flag(value) is not None:
         raise value.error(f'"profile" takes a name, not "{value.bare}"; without the key, nothing is stored')
     return value.parse(parse_profile_name)
 
 
 def _adapts(top: dict[str, Value], own: dict[str, Value], kind: str) -> bool:
     if "adapt" in own:
-        if "profile" in own and not keys.flag(own, "adapt"):
+        if "profile" in own and not values.flag(own, "adapt"):
             raise own["adapt"].error(
                 'a "profile" needs adaptation; to use it unchanged, run: streamkws ctl freeze'
             )
-        return keys.flag(own, "adapt")
-    return "profile" in own or (keys.flag(top, "adapt") if "adapt" in top else kind == "microphone")
+        return values.flag(own, "adapt")
+    return "profile" in own or (values.flag(top, "adapt") if "adapt" in top else kind == "microphone")
 
 
 def _override(settings: SpotterSettings, fields: dict[str, Value]) -> SpotterSettings:
@@ -190,13 +198,42 @@ def _override(settings: SpotterSettings, fields: dict[str, Value]) -> SpotterSet
     if value := fields.get("fa_per_hour"):
         settings = replace(settings, fa_per_hour=value.parse(parse_positive))
     if "near_misses" in fields:
-        settings = replace(settings, candidates=keys.flag(fields, "near_misses"))
+        settings = replace(settings, candidates=values.flag(fields, "near_misses"))
     if "commands" in fields:
-        settings = replace(settings, commands=keys.flag(fields, "commands"))
+        settings = replace(settings, commands=values.flag(fields, "commands"))
     if value := fields.get("verifier"):
         settings = replace(settings, verifier=value.parse(parse_verifier))
     if value := fields.get("language"):
         settings = replace(settings, language=value.text())
     if value := fields.get("model"):
-        settings = replace(settings, model=keys.path(value))
+        settings = replace(settings, model=values.path(value))
     return settings
+
+
+def check_paths(config: Config) -> None:
+    def refusal(key: str, path: Path, cause: str) -> InputError:
+        origin = config.origins.get(key, config.path)
+        return InputError(f'{origin}: cannot use {path}: {cause}; change "{key}"')
+
+    addresses = config.addresses
+    if _is_in_the_way(addresses.state_dir, stat.S_ISDIR):
+        raise refusal("state_dir", addresses.state_dir, "a file is in the way")
+    # Each with the key to change, which for a default is the one that it follows from.
+    endpoints = [
+        (addresses.publish, "publish"),
+        (addresses.replay, "replay" if "replay" in config.origins else "publish"),
+        (control_in(addresses.state_dir), "state_dir"),
+        *((each, "control") for each in addresses.control),
+    ]
+    for endpoint, key in endpoints:
+        if path := ipc_path(endpoint):
+            if 0 < zmq.IPC_PATH_MAX_LEN < len(os.fsencode(path)):
+                raise refusal(key, path, f"a socket's path can have at most {zmq.IPC_PATH_MAX_LEN} bytes")
+            if _is_in_the_way(path, stat.S_ISSOCK):  # it would be removed
+                raise refusal(key, path, "a file is in the way")
+
+
+def _is_in_the_way(path: Path, is_wanted: Callable[[int], bool]) -> bool:
+    with contextlib.suppress(OSError):  # it is absent, or only the daemon's user may look
+        return not is_wanted(path.stat().st_mode)
+    return False

@@ -7,29 +7,27 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from streamkws.client.endpoint import ipc_path
-from streamkws.daemon.capacity import default_threads
-from streamkws.daemon.claims import Claims
-from streamkws.daemon.clips import ClipStore
-from streamkws.daemon.commands import Commands
-from streamkws.daemon.config import Config
-from streamkws.daemon.events import HEARTBEAT, Event
-from streamkws.daemon.keeper import Keeper
-from streamkws.daemon.ledger import Ledger
-from streamkws.daemon.loop import Loop
-from streamkws.daemon.mutes import Mutes
-from streamkws.daemon.notify import keep_watchdog_fed, notify
-from streamkws.daemon.paths import check_paths
-from streamkws.daemon.pipeline import Pipeline
-from streamkws.daemon.profile_commands import ProfileCommands
-from streamkws.daemon.publisher import Publisher
-from streamkws.daemon.requests import Command
-from streamkws.daemon.responder import Responder, outcome
-from streamkws.daemon.runs import Runs
-from streamkws.daemon.setup import Setup
-from streamkws.daemon.status import Status, in_brief, status_of
-from streamkws.daemon.worker import Worker
+from streamkws.client.schema import HEARTBEAT
+from streamkws.daemon.config import Config, check_paths
+from streamkws.daemon.control.commands import Commands
+from streamkws.daemon.control.feedback import Ledger
+from streamkws.daemon.control.mutes import Mutes
+from streamkws.daemon.control.profile_commands import ProfileCommands
+from streamkws.daemon.control.reconfiguration import Setup
+from streamkws.daemon.control.requests import Command, Responder, outcome
+from streamkws.daemon.control.status import Status, in_brief, status_of
+from streamkws.daemon.events.clips import ClipStore
+from streamkws.daemon.events.event import Event
+from streamkws.daemon.events.history import Runs
+from streamkws.daemon.events.publisher import Publisher
+from streamkws.daemon.resources import Claims
+from streamkws.daemon.streams.adaptation import Keeper
+from streamkws.daemon.streams.capacity import default_threads
+from streamkws.daemon.streams.supervisor import Pipeline
+from streamkws.daemon.systemd import keep_watchdog_fed, notify
+from streamkws.daemon.threads import Loop, Worker
 from streamkws.errors import InputError
+from streamkws.settings.locations import ipc_path
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +95,7 @@ class Daemon:
         self._publisher.replay_endpoint = claims.bind(socket, addresses.replay, "replay")
         plain = guarded = self._responder(self._commands.table)
         if addresses.secret_key:
-            from streamkws.daemon.gate import Gate  # it brings asyncio with it
+            from streamkws.daemon.control.authentication import Gate  # it brings asyncio with it
 
             guarded = self._responder(self._commands.table)
             Gate(claims, lambda: self._setup.config.addresses.allowed_keys).guard(
@@ -110,7 +108,7 @@ class Daemon:
             if not ipc_path(endpoint) and not addresses.secret_key:
                 log.warning("every user of this machine can control the daemon at %s", endpoint)
         if addresses.metrics:
-            from streamkws.daemon.metrics import MetricsServer  # most daemons can spare its memory
+            from streamkws.daemon.control.metrics import MetricsServer  # most daemons can spare its memory
 
             claims.callback(
                 MetricsServer(addresses.metrics, lambda: self.loop.mailbox.ask(self._status)).close

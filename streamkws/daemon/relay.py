@@ -14,9 +14,9 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamkws.daemon.mailbox import Mailbox
 from streamkws.daemon.sources import descriptors
 from streamkws.daemon.sources.rejections import REPORT_INTERVAL_S
+from streamkws.daemon.threads import Mailbox
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from streamkws.errors import InputError
 from streamkws.files import make_private_folder, save_private, sync_folder, unfinished_path
 from streamkws.model.folder import Model
 from streamkws.profiles.archive import Contents, decode, encode
-from streamkws.settings.state import default_state_dir, parse_profile_name
+from streamkws.settings.locations import default_state_dir, parse_profile_name
 
 MAX_BYTES = 1 << 30
 

@@ -51,7 +51,7 @@ def test_a_microphone_that_the_sound_server_mutes_is_reported_until_it_is_unmute
         subprocess.run(["pactl", "set-source-mute", "desk.monitor", flag], env=sound_server.env, check=True)
 
     set_mute("1")
-    daemon = serve(microphone("desk"), env=sound_server.env, program=hastened("silence", SILENT_S=1))
+    daemon = serve(microphone("desk"), env=sound_server.env, program=hastened("streams.faults", SILENT_S=1))
     daemon.until("stream_start")
     assert "muted" in daemon.until("source_lost", source="desk")["cause"]
     set_mute("0")

@@ -17,9 +17,9 @@ from rigs.processes import STREAMKWS, eventually, require
 
 from streamkws.adaptation.adapted import AdaptedGaussians, AdaptedModel
 from streamkws.adaptation.profile import Profile
-from streamkws.cli.live.board import Board
 from streamkws.cli.live.drawing import Drawing
-from streamkws.daemon.events import Event
+from streamkws.cli.live.state import Board
+from streamkws.daemon.events.event import Event
 from streamkws.detection import Detection, Phone
 
 
@@ -93,7 +93,7 @@ def test_silence_and_clipping_are_pointed_out():
 def test_what_was_learned_is_shown():
     board = board_of("lamp", "door")
     board.profile, board.has_echoes = Profile(), True
-    board.profile.adapted = AdaptedModel(AdaptedGaussians(None, {"lamp": 0.0}), lessons={"lamp": 7})
+    board.profile.adapted = AdaptedModel(AdaptedGaussians(None, {"lamp": 0.0}), n_positives={"lamp": 7})
     lines = drawn(board)
     assert next(line for line in lines if line.startswith("lamp")).endswith(" 7")
     assert "fitted for 1 of 2 keywords" in lines[-1] and "removing echoes" in lines[-1]

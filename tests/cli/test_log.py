@@ -13,7 +13,7 @@ from rigs.processes import Command, Lines, eventually
 FLOOD = """
 import logging, sys, warnings
 from streamkws.cli.console import logging_to_stderr
-from streamkws.cli.unblocked import MOST_WAITING, unblock_stderr
+from streamkws.cli.process import MOST_WAITING, unblock_stderr
 
 with logging_to_stderr():
     unblock_stderr()

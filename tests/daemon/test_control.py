@@ -16,8 +16,7 @@ from rigs.processes import PATIENCE_S, eventually, free_endpoint
 
 from streamkws.cli import run
 from streamkws.client import Controller, controller
-from streamkws.client.certificates import read_key_pair, read_public_key
-from streamkws.client.sockets import connected
+from streamkws.client.sockets import connected, read_key_pair, read_public_key
 from streamkws.errors import InputError
 from streamkws.model.folder import shipped_folder
 from streamkws.verifier.cache import encoder_path
@@ -222,7 +221,7 @@ def test_control_over_tcp_takes_only_listed_keys(serve, short_path, ctl, monkeyp
 
 def test_ctl_finds_the_default_socket_and_says_when_there_is_none(serve, short_path, monkeypatch, capsys):
     monkeypatch.setenv("STATE_DIRECTORY", str(short_path / "0" / "state"))
-    monkeypatch.setattr("streamkws.client.endpoint.SYSTEM_STATE_DIR", short_path / "system")
+    monkeypatch.setattr("streamkws.settings.locations.SYSTEM_STATE_DIR", short_path / "system")
     assert run(["ctl", "status"]) == 1
     assert "no daemon of this user is at" in capsys.readouterr().err
     serve(audiosocket())
@@ -241,7 +240,7 @@ def test_ctl_finds_the_system_daemon_by_a_configuration_without_a_state_folder(
 ):
     daemon = serve(audiosocket())
     monkeypatch.setenv("STATE_DIRECTORY", str(short_path / "root"))
-    monkeypatch.setattr("streamkws.client.endpoint.SYSTEM_STATE_DIR", daemon.state)
+    monkeypatch.setattr("streamkws.settings.locations.SYSTEM_STATE_DIR", daemon.state)
     del daemon.config["state_dir"]
     daemon.rewrite()
     assert run(["ctl", "--config", str(daemon.path), "status"]) == 0

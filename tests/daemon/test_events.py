@@ -15,16 +15,16 @@ from rigs.processes import PATIENCE_S, eventually, free_endpoint
 
 from streamkws.client import Controller, Subscriber
 from streamkws.client import subscriber as subscriber_module
-from streamkws.client.endpoint import ipc_path
-from streamkws.daemon.claims import Claims
-from streamkws.daemon.events import Event, topic
-from streamkws.daemon.loop import Loop
-from streamkws.daemon.publisher import QUEUED_EVENTS, Publisher
-from streamkws.daemon.requests import Command
-from streamkws.daemon.responder import Responder
-from streamkws.daemon.runs import Runs
+from streamkws.client.schema import topic
+from streamkws.daemon.control.requests import Command, Responder
+from streamkws.daemon.events.event import Event
+from streamkws.daemon.events.history import Runs
+from streamkws.daemon.events.publisher import QUEUED_EVENTS, Publisher
+from streamkws.daemon.resources import Claims
+from streamkws.daemon.threads import Loop
 from streamkws.detection import Detection, Phone
 from streamkws.errors import InputError
+from streamkws.settings.locations import ipc_path
 
 DETECTION = Event(
     "detection",

@@ -14,16 +14,16 @@ from rigs.daemon import matching
 from rigs.processes import PATIENCE_S, eventually
 from rigs.speech import hear
 
-from streamkws.daemon.audio_check import describe
-from streamkws.daemon.capacity import Capacity
 from streamkws.daemon.config import Limits, SourceConfig
-from streamkws.daemon.events import detection_fields
-from streamkws.daemon.line import BACKLOG_S, MAX_DIGITS
-from streamkws.daemon.loop import Loop
-from streamkws.daemon.notify import keep_watchdog_fed
-from streamkws.daemon.pipeline import Pipeline
+from streamkws.daemon.control.status import status_of
+from streamkws.daemon.events.event import detection_fields
 from streamkws.daemon.sources.source import Refused
-from streamkws.daemon.status import status_of
+from streamkws.daemon.streams.audio_check import describe
+from streamkws.daemon.streams.capacity import Capacity
+from streamkws.daemon.streams.reader import BACKLOG_S, MAX_DIGITS
+from streamkws.daemon.streams.supervisor import Pipeline
+from streamkws.daemon.systemd import keep_watchdog_fed
+from streamkws.daemon.threads import Loop
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.spotter import Spotter
@@ -186,7 +186,7 @@ def test_a_digit_carries_its_time_and_is_withheld_during_a_mute(rig):
 
 
 def test_a_flood_of_digits_is_cut_short(rig, monkeypatch):
-    monkeypatch.setattr("streamkws.daemon.line.DIGITS_WINDOW_S", 3600)
+    monkeypatch.setattr("streamkws.daemon.streams.reader.DIGITS_WINDOW_S", 3600)
     line = rig.intake.open(RATE)
     for _ in range(MAX_DIGITS + 5):
         line.dtmf("1")
@@ -287,7 +287,7 @@ def test_a_capture_that_hangs_starves_the_watchdog_and_a_reload_replaces_it(spot
             (released if len(runs) == 1 else stopping).wait()
 
     runs, released = [], threading.Event()
-    monkeypatch.setattr("streamkws.daemon.capture_watch.HUNG_S", 1)
+    monkeypatch.setattr("streamkws.daemon.streams.faults.HUNG_S", 1)
     with contextlib.closing(Rig(spotter, source=HangsOnce())) as rig:
         rig.until(lambda: matching(rig.seen, "source_lost"))
         assert not status_of(rig.pipeline)["ready"]

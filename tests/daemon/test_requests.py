@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from rigs import wire
 
-from streamkws.daemon.commands import Commands
-from streamkws.daemon.requests import MAX_TEXT, parse_request
+from streamkws.daemon.control.commands import Commands
+from streamkws.daemon.control.requests import MAX_TEXT, parse_request
 from streamkws.errors import InputError
 
 COMMANDS = Commands(None, None, SimpleNamespace(worker=None), lambda: {}).table

@@ -18,7 +18,7 @@ from rigs.daemon import Served, audiosocket, get, matching
 from rigs.processes import PATIENCE_S, STREAMKWS, disk_full_after, eventually, free_port
 from rigs.sources import read_to_end
 
-from streamkws.daemon.clips import Clip, ClipStore
+from streamkws.daemon.events.clips import Clip, ClipStore
 
 RATE = demo.SAMPLE_RATE
 

@@ -21,7 +21,7 @@ from rigs.processes import PATIENCE_S, STREAMKWS, free_port, require
 
 from streamkws import cli
 from streamkws.client import Controller, Subscriber
-from streamkws.client.endpoint import DEFAULT_ENDPOINT
+from streamkws.settings.locations import DEFAULT_ENDPOINT
 
 TOOLS = ("ffmpeg", "flite", "sox", "haproxy")
 SERVERS = ("haproxy ", "python examples/")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from streamkws.errors import InputError
+from streamkws.settings.locations import parse_profile_name
 from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
-from streamkws.settings.state import parse_profile_name
 
 NewCommand = Callable[[str, str], argparse.ArgumentParser]  # from its name and its summary
 QUOTES_HINT = 'give each keyword after -k and in quotes, as in -k "hey computer"'

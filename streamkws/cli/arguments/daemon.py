@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 
 from streamkws.cli.arguments.common import NewCommand, add_command, checked
-from streamkws.client.endpoint import DEFAULT_ENDPOINT, parse_endpoint
+from streamkws.settings.locations import DEFAULT_ENDPOINT, parse_endpoint
 from streamkws.settings.spotting import parse_positive
 
 

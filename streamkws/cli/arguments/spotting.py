@@ -1,12 +1,15 @@
-"""The options of the commands that spot keywords themselves."""
+"""Declares the options of the commands that hear microphones and files, or prepare keywords for that."""
 
 import re
+from pathlib import Path
 
 from streamkws.cli.arguments.common import (
     NewCommand,
+    add_microphone_options,
     add_model_options,
     add_profile_options,
     add_spotter_options,
+    add_verifier_option,
     checked,
     whole_number,
 )
@@ -18,6 +21,32 @@ MAX_JOBS = 256
 
 
 def add_commands(command: NewCommand) -> None:
+    for add in (_add_microphone_commands, _add_file_commands, _add_check, _add_enroll):
+        add(command)
+
+
+def _add_microphone_commands(command: NewCommand) -> None:
+    listen = command("listen", "spot keywords live on a microphone")
+    add_spotter_options(listen)
+    add_microphone_options(listen)
+    listen.add_argument(
+        "--plain", action="store_true", help="print lines on a terminal too, not the live view"
+    )
+    listen.add_argument("--no-adapt", action="store_true", help="do not learn the speaker and the room")
+    add_profile_options(listen, "go on from what was learned under this name, and keep what is learned")
+
+    devices = command("devices", "list the microphones")
+    devices.add_argument("--json", action="store_true", help="print one JSON object a line, not a table")
+
+    doctor = command(
+        "doctor", "find out why nothing is heard: try the microphone, the model and the verifier"
+    )
+    add_microphone_options(doctor)
+    add_verifier_option(doctor)
+    add_model_options(doctor)
+
+
+def _add_file_commands(command: NewCommand) -> None:
     spot = command("spot", "search audio files for keywords")
     spot.add_argument("audio", nargs="*", metavar="AUDIO", help="a file, a folder, or - for standard input")
     add_spotter_options(spot)
@@ -63,6 +92,49 @@ def add_commands(command: NewCommand) -> None:
     )
 
     add_model_options(command("fetch-verifier", "download and convert the verifier's encoder ahead of time"))
+
+
+def _add_check(command: NewCommand) -> None:
+    check = command("check", "show how keywords are pronounced, how good they are, and what sounds like them")
+    check.add_argument(
+        "more_phrases", nargs="*", metavar="PHRASE", help="a keyword; quote one of several words"
+    )
+    add_spotter_options(check)
+    check.add_argument("--telephone", action="store_true", help="grade for speech over a telephone line")
+
+
+def _add_enroll(command: NewCommand) -> None:
+    enroll = command("enroll", "teach a profile how you say a keyword")
+    enroll.add_argument(
+        "phrase", metavar="PHRASE", help="the keyword, exactly as it is typed where it is used"
+    )
+    enroll.add_argument(
+        "audio",
+        nargs="*",
+        default=[],
+        metavar="AUDIO",
+        help="recordings of it alone (default: ask at the microphone)",
+    )
+    add_profile_options(enroll, "the profile to begin or to add to", required=True)
+    enroll.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="take the folder, keyword, model, verifier and microphone from the source with this profile",
+    )
+    enroll.add_argument(
+        "--times",
+        type=whole_number(3, 12),
+        default=3,
+        metavar="N",
+        help="how often to ask, from 3 to 12 (default: %(default)s)",
+    )
+    enroll.add_argument(
+        "--sounds-like", action="append", default=[], metavar="WORDS", help="for a phrase that cannot be read"
+    )
+    add_microphone_options(enroll)
+    add_verifier_option(enroll)
+    add_model_options(enroll)
 
 
 def _parse_channel(text: str) -> int | str:

@@ -8,8 +8,8 @@ from rich.console import Console, ConsoleOptions, OverflowMethod
 from rich.text import Text
 
 from streamkws.cli.console import columns, printable
-from streamkws.cli.live.board import Board
-from streamkws.daemon.events import Event
+from streamkws.cli.live.state import Board
+from streamkws.daemon.events.event import Event
 from streamkws.detection import Detection
 
 QUIETEST_DB = -70.0

@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.live import Live
 
 from streamkws.arrays import Floats
-from streamkws.cli.live.board import Board
 from streamkws.cli.live.drawing import Drawing
-from streamkws.daemon.audio_check import MAX_BLOCKS
-from streamkws.daemon.events import Emit, Event
-from streamkws.daemon.intake import SourceIntake
-from streamkws.daemon.loop import Loop
+from streamkws.cli.live.state import Board
+from streamkws.daemon.events.event import Emit, Event
+from streamkws.daemon.streams.audio_check import MAX_BLOCKS
+from streamkws.daemon.streams.sink import SourceIntake
+from streamkws.daemon.threads import Loop
 
 FRAME_S = 0.1
 WARNING_S = 10.0  # for which one is shown

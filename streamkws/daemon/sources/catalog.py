@@ -3,19 +3,19 @@
 import importlib
 from collections.abc import Sequence
 
-from streamkws.daemon.sources import keys
 from streamkws.daemon.sources.source import Source
+from streamkws.settings import values
 from streamkws.settings.document import Value
 
 # Each module has KEYS, REQUIRED and parse(name, fields). Only those that a configuration uses are imported.
 _MODULES = {
     "microphone": "microphone",
-    "rtp": "rtp.settings",
-    "audiosocket": "audiosocket.settings",
-    "twilio": "twilio.settings",
-    "wyoming": "wyoming.settings",
+    "rtp": "rtp.source",
+    "audiosocket": "audiosocket",
+    "twilio": "twilio.source",
+    "wyoming": "wyoming.source",
     "pipe": "pipe",
-    "file": "replay",
+    "file": "file",
 }
 
 
@@ -31,5 +31,5 @@ def type_of(entry: Value) -> str:
     """The type decides which other keys there may be, so it is read before they are checked."""
     for key, value in entry.pairs('"name" and "type" are among them'):
         if key.text() == "type":
-            return keys.choice(value, _MODULES)
+            return values.choice(value, _MODULES)
     raise entry.error(f'{entry.label} needs "type": one of {", ".join(_MODULES)}')

@@ -6,9 +6,9 @@ import logging
 import socket
 from dataclasses import dataclass, field
 
-from streamkws.daemon.sources import keys
 from streamkws.daemon.sources.source import Sender
 from streamkws.errors import InputError
+from streamkws.settings import values
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Listening:
             log.warning('%s: anyone who can reach %s may send audio; list the senders in "allow"', name, self)
 
 
-def parse(fields: keys.Fields, default_port: int, default_idle_s: float) -> Listening:
+def parse(fields: values.Fields, default_port: int, default_idle_s: float) -> Listening:
     listen, allow = fields.get("listen"), fields.get("allow")
     host, port = listen.parse(_host_and_port) if listen else _host_and_port(str(default_port))
     senders = allow.one_or_more() if allow else []
@@ -64,7 +64,7 @@ def parse(fields: keys.Fields, default_port: int, default_idle_s: float) -> List
         host,
         port,
         tuple(sender.parse(_network) for sender in senders),
-        keys.number_or(fields, "idle_s", default_idle_s, 0.1, 86400),
+        values.number_or(fields, "idle_s", default_idle_s, 0.1, 86400),
         (listen or fields["name"]).origin,
     )
 

@@ -20,9 +20,10 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.daemon.sources import endings, keys, recorder
+from streamkws.daemon.sources import endings, recorder
 from streamkws.daemon.sources.source import Intake, Refused
 from streamkws.errors import InputError
+from streamkws.settings import values
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +51,11 @@ class Microphone:
         return _Capture(self)
 
 
-def parse(name: str, fields: keys.Fields) -> Microphone:
+def parse(name: str, fields: values.Fields) -> Microphone:
     return Microphone(
         name,
         fields["device"].text() if "device" in fields else None,
-        channel=keys.whole(fields["channel"], 1, keys.MAX_CHANNELS) if "channel" in fields else None,
+        channel=values.whole(fields["channel"], 1, values.MAX_CHANNELS) if "channel" in fields else None,
     )
 
 

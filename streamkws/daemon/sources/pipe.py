@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamkws.audio.pcm import ENCODINGS, PcmFormat
-from streamkws.daemon.sources import endings, keys
-from streamkws.daemon.sources.feed import Feed
+from streamkws.daemon.sources import endings
+from streamkws.daemon.sources.playout import Feed
 from streamkws.daemon.sources.source import Intake, Refused
 from streamkws.errors import InputError
+from streamkws.settings import values
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +59,16 @@ class Pipe:
             raise InputError(f"{self.origin}: {self.takes}: {error.strerror}") from error
 
 
-def parse(name: str, fields: keys.Fields) -> Pipe:
-    channels = keys.whole_or(fields, "channels", 1, 1, keys.MAX_CHANNELS)
+def parse(name: str, fields: values.Fields) -> Pipe:
+    channels = values.whole_or(fields, "channels", 1, 1, values.MAX_CHANNELS)
     pcm = PcmFormat(
-        keys.choice(fields["format"], ENCODINGS) if "format" in fields else "s16le",
-        keys.whole_or(fields, "rate", 16000, keys.LOWEST_RATE, keys.HIGHEST_RATE),
+        values.choice(fields["format"], ENCODINGS) if "format" in fields else "s16le",
+        values.whole_or(fields, "rate", 16000, values.LOWEST_RATE, values.HIGHEST_RATE),
         channels,
-        keys.whole(fields["channel"], 1, channels) if "channel" in fields else None,
+        values.whole(fields["channel"], 1, channels) if "channel" in fields else None,
     )
     path = fields.get("path")
-    return Pipe(name, keys.path(path) if path and path.text() != "-" else None, pcm, fields["name"].origin)
+    return Pipe(name, values.path(path) if path and path.text() != "-" else None, pcm, fields["name"].origin)
 
 
 def _refuse_other_file(path: Path) -> None:

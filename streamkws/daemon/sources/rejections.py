@@ -1,4 +1,4 @@
-"""The causes for `Intake.rejected` that may be the operator's to mend, and how."""
+"""How a source reports bad input, with remedies for the causes that an operator can mend."""
 
 REPORT_INTERVAL_S = 5.0  # in the log, for each listener and cause; the first report does not wait
 
@@ -26,3 +26,7 @@ REMEDIES = {
     WRONG_RATE: "if it is a live call, have it send signed linear, as with c(slin) in Asterisk",
     UNKNOWN_WAKE_WORD: "choose one of this source's keywords in the voice assistant's settings",
 }
+
+
+class Malformed(Exception):
+    """Its message is a fixed phrase that quotes no input: it becomes a log line and a metric's label."""

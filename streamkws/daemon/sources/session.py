@@ -1,10 +1,15 @@
-"""One client's conversation, apart from its socket."""
+"""What the protocols over TCP share: the interface of a conversation, and the parsing of untrusted JSON."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from typing import Any
 
 from streamkws.daemon.sources import endings
-from streamkws.daemon.sources.feed import Feed
+from streamkws.daemon.sources.playout import Feed
+from streamkws.daemon.sources.rejections import Malformed
+
+JsonObject = dict[str, Any]
 
 
 class Session(ABC):
@@ -37,3 +42,16 @@ class Session(ABC):
         """Called once, last. What it adds to `outgoing` is sent if the socket takes it at once."""
         for feed in self.feeds():
             feed.close(reason)
+
+
+def load_object(data: bytes | bytearray) -> JsonObject:
+    try:
+        return as_object(json.loads(data.decode()))
+    except (ValueError, RecursionError) as error:
+        raise Malformed("invalid JSON") from error
+
+
+def as_object(value: object) -> JsonObject:
+    if not isinstance(value, dict):
+        raise Malformed("invalid message")
+    return value

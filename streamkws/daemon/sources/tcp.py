@@ -14,10 +14,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from streamkws.daemon.sources import descriptors, endings, keys, listening, rejections
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources import descriptors, endings, listening, rejections
+from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
 from streamkws.daemon.sources.source import Intake, Refused, Sender
+from streamkws.settings import values
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +48,10 @@ class TcpSettings:
         return f"TCP {self.listening}"
 
 
-def parse(fields: keys.Fields, default_port: int) -> TcpSettings:
+def parse(fields: values.Fields, default_port: int) -> TcpSettings:
     return TcpSettings(
         listening.parse(fields, default_port, default_idle_s=60),
-        keys.whole_or(fields, "max_connections", 1024, 1, 65536),
+        values.whole_or(fields, "max_connections", 1024, 1, 65536),
     )
 
 

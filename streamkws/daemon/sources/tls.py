@@ -6,8 +6,8 @@ import ssl
 from collections.abc import Collection
 from pathlib import Path
 
-from streamkws.daemon.sources.feed import Feed
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.playout import Feed
+from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
 from streamkws.errors import InputError
 

@@ -12,8 +12,8 @@ from rigs.sources import RecordedIntake, read_to_end
 from rigs.wire import CALL_UUID, HANG_UP, audiosocket, audiosocket_call, cut, damaged, decoded, noise
 
 from streamkws.daemon.sources import tcp
-from streamkws.daemon.sources.audiosocket.call import Call
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.audiosocket import Call
+from streamkws.daemon.sources.rejections import Malformed
 
 PCM = noise(3200)
 CALL, END = audiosocket_call(PCM), audiosocket(0x00)

@@ -16,8 +16,8 @@ from rigs.wire import TWILIO_STOP, TWILIO_TOKEN, TWILIO_URL, twilio_media, twili
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from streamkws.daemon.sources.malformed import Malformed
-from streamkws.daemon.sources.twilio.call import Call
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.twilio.session import Call
 from streamkws.errors import InputError
 
 MULAW = wire.noise(160 * 30)

@@ -22,9 +22,9 @@ from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, NotDetected
 from wyoming.wake import Detection as WakeWord
 
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.wyoming import discovery
-from streamkws.daemon.sources.wyoming.client import Client
+from streamkws.daemon.sources.wyoming.session import Client
 from streamkws.detection import Detection
 
 PCM = wire.noise(6400)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from streamkws.audio.pcm import Decode
 from streamkws.daemon.sources import endings, listening, rejections
-from streamkws.daemon.sources.feed import Feed
-from streamkws.daemon.sources.malformed import Malformed
-from streamkws.daemon.sources.pace import STEADY, Pace
+from streamkws.daemon.sources.playout import STEADY, Feed, Pace
+from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.rtp.packet import Keypad, Packet, signed
 from streamkws.daemon.sources.rtp.payloads import COMFORT_NOISE, EVENTS, SLIN, Codec
 from streamkws.daemon.sources.rtp.reorder import Reorder

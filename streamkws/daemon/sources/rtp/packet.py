@@ -2,8 +2,8 @@
 
 import struct
 
-from streamkws.daemon.sources.feed import DIGITS
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.playout import DIGITS
+from streamkws.daemon.sources.rejections import Malformed
 
 # Payload type, sequence number, timestamp, SSRC, payload. A named tuple would triple the cost of parsing.
 Packet = tuple[int, int, int, int, bytes]

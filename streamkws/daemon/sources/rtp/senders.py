@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from streamkws.daemon.sources import endings, rejections
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.rtp.call import Call, Terms
 from streamkws.daemon.sources.rtp.packet import Packet, parse_packet, signed
 from streamkws.daemon.sources.source import Sender

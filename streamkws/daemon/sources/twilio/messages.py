@@ -4,9 +4,9 @@ import binascii
 import re
 from dataclasses import dataclass
 
-from streamkws.daemon.sources.feed import DIGITS
-from streamkws.daemon.sources.json_input import JsonObject, as_object, load_object
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.playout import DIGITS
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.session import JsonObject, as_object, load_object
 
 SAMPLE_RATE = 8000
 TRACKS = ("inbound", "outbound")

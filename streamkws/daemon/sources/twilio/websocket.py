@@ -11,7 +11,7 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 
 from streamkws.daemon.sources import rejections
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.rejections import Malformed
 
 MAX_REQUEST_BYTES = 16384
 MAX_MESSAGE_BYTES = 65536

@@ -1,12 +1,13 @@
-"""The wire format: a line of JSON, then as many bytes of further JSON and of payload as it announces."""
+"""Reads and writes messages: a line of JSON, then as many bytes of data and payload as it announces."""
 
+import functools
 import json
 from dataclasses import dataclass
 
 from streamkws.audio.pcm import PcmFormat
-from streamkws.daemon.sources import keys
-from streamkws.daemon.sources.json_input import JsonObject, as_object, load_object
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.session import JsonObject, as_object, load_object
+from streamkws.settings import values
 
 MAX_JSON_BYTES = 65536  # for the line, and again for the data
 MAX_PAYLOAD_BYTES = 1 << 20
@@ -64,7 +65,7 @@ def read_format(data: JsonObject) -> PcmFormat:
         type(rate) is int
         and type(width) is int
         and type(channels) is int
-        and keys.LOWEST_RATE <= rate <= keys.HIGHEST_RATE
+        and values.LOWEST_RATE <= rate <= values.HIGHEST_RATE
         and width in _ENCODINGS
         and 1 <= channels <= MAX_CHANNELS
     ):
@@ -121,3 +122,14 @@ def _length(value: object, limit: int) -> int:
     if value > limit:
         raise Malformed("oversized message")
     return value
+
+
+@functools.lru_cache(maxsize=16)
+def describe(phrases: tuple[str, ...], languages: tuple[str, ...]) -> bytes:
+    about = {"attribution": {"name": "streamkws", "url": ""}, "installed": True, "version": None}
+    models = [
+        {"name": phrase, "description": phrase, "phrase": phrase, "languages": languages, **about}
+        for phrase in phrases
+    ]
+    program = {"name": "streamkws", "description": "Typed wake words", "models": models, **about}
+    return encode("info", {"wake": [program]})

@@ -1,0 +1,1 @@
+"""Lets an operator watch and change a running daemon."""

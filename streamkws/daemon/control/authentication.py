@@ -1,0 +1,34 @@
+"""Who may control the daemon over TCP."""
+
+from collections.abc import Callable, Collection
+
+import zmq
+from zmq.auth.thread import ThreadAuthenticator
+
+from streamkws.daemon.control.requests import Responder
+from streamkws.daemon.resources import Claims
+
+
+class Gate:
+    """CURVE alone would encrypt, but admit any client that knows the daemon's public key."""
+
+    def __init__(self, claims: Claims, allowed_keys: Callable[[], Collection[bytes]]) -> None:
+        self._allowed_keys = allowed_keys
+        authenticator = ThreadAuthenticator(claims.context)
+        authenticator.start()
+        claims.callback(authenticator.stop)
+        authenticator.configure_curve_callback(credentials_provider=self)
+
+    def guard(self, responder: Responder, key_pair: tuple[bytes, bytes]) -> None:
+        """Call it before the socket binds."""
+        responder.socket.curve_publickey, responder.socket.curve_secretkey = key_pair
+        responder.socket.curve_server = True
+        responder.admits = self._admits
+
+    def callback(self, _domain: str, key: bytes) -> bool:
+        """The authenticator calls this for each new connection."""
+        return key in self._allowed_keys()
+
+    def _admits(self, request: zmq.Frame) -> bool:
+        """A connection can outlive its key's place on the list."""
+        return str(request["User-Id"]).encode() in self._allowed_keys()

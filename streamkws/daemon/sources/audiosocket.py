@@ -1,0 +1,165 @@
+"""The `audiosocket` source, which takes Asterisk's calls, each on a TCP connection of its own.
+
+A frame is a type byte, a big-endian 16-bit length, and the payload.
+"""
+
+import uuid
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from streamkws.audio.pcm import ENCODINGS
+from streamkws.daemon.sources import endings, rejections, tcp
+from streamkws.daemon.sources.playout import DIGITS, Feed, Pace
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.session import Session
+from streamkws.daemon.sources.source import Intake
+from streamkws.settings import values
+
+END, UUID, DTMF, ERROR = 0x00, 0x01, 0x03, 0xFF
+SAMPLE_RATES = dict(enumerate((8000, 12000, 16000, 24000, 32000, 44100, 48000, 96000, 192000), start=0x10))
+# Asterisk before 20.14 and 22.4 does not notice a connection that merely closes, and reads it without end.
+HANG_UP = bytes([END, 0, 0])
+
+MAX_FORMAT_CHANGES = 8
+
+_PAUSE_S = 0.2  # frames have no timestamps, so silence that is left out would look like a slow clock
+_decode = ENCODINGS["s16le"][1]
+
+KEYS = tcp.KEYS
+REQUIRED = ()
+
+
+class FrameParser:
+    def __init__(self) -> None:
+        self._rest = b""
+
+    @property
+    def is_within_frame(self) -> bool:
+        return bool(self._rest)
+
+    def feed(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """The type and payload of each frame that `data` completes."""
+        data = self._rest + data
+        at, size = 0, len(data)
+        while at + 3 <= size and (end := at + 3 + (data[at + 1] << 8 | data[at + 2])) <= size:
+            yield data[at], data[at + 3 : end]
+            at = end
+        self._rest = data[at:]
+
+
+def read_uuid(payload: bytes) -> str:
+    if len(payload) != 16:
+        raise Malformed("invalid UUID")
+    return str(uuid.UUID(bytes=payload))
+
+
+def read_digit(payload: bytes) -> str:
+    digit = payload.decode("latin-1").upper()
+    if len(digit) != 1 or digit not in DIGITS:
+        raise Malformed("invalid DTMF")
+    return digit
+
+
+class Call(Session):
+    def __init__(self, intake: Intake, sender: str) -> None:
+        super().__init__()
+        self._intake, self._sender = intake, sender
+        self._parser = FrameParser()
+        self._uuid: str | None = None
+        self._feed: Feed | None = None
+        self._audio_type: int | None = None
+        self._audio: list[bytes] = []
+        self._streams = 0
+        self._pace: Pace | None = Pace(_PAUSE_S)  # until it has found the rate wrong
+        self._received_s = 0.0
+
+    def receive(self, data: bytes, now_s: float) -> None:
+        try:
+            for kind, payload in self._parser.feed(data):
+                if kind == self._audio_type and not len(payload) & 1:
+                    self._audio.append(payload)
+                else:
+                    self._flush(now_s)
+                    self._handle(kind, payload)
+                    if self.finished:
+                        return
+                self.heard_s = now_s
+        finally:
+            self._flush(now_s)
+
+    def feeds(self) -> Collection[Feed]:
+        return (self._feed,) if self._feed else ()
+
+    def ending_at_close(self) -> str:
+        """Asterisk sends no frame when a call is hung up. It just closes."""
+        return endings.DISCONNECTED if self._parser.is_within_frame else endings.FINISHED
+
+    def _handle(self, kind: int, payload: bytes) -> None:
+        if kind == END:
+            self.finished = True
+        elif kind == ERROR:
+            raise Malformed("sender reported an error")
+        elif kind == UUID:
+            identity = read_uuid(payload)
+            if self._uuid not in (None, identity):
+                raise Malformed("second UUID")
+            self._uuid = identity
+        elif self._uuid is None:
+            raise Malformed("no UUID")
+        elif kind == DTMF:
+            self._dial(payload)
+        elif kind in SAMPLE_RATES:
+            if len(payload) & 1:
+                raise Malformed("partial sample")
+            self._open(kind)
+            self._audio.append(payload)
+        else:  # a later Asterisk may add types, and closing would hang up on the caller
+            self._intake.rejected("unknown frame type")
+
+    def _dial(self, payload: bytes) -> None:
+        try:
+            digit = read_digit(payload)
+        except Malformed as error:  # such as a hook flash, which is no reason to hang up
+            self._intake.rejected(str(error))
+            return
+        if self._feed:
+            self._feed.dtmf(digit)
+
+    def _open(self, audio_type: int) -> None:
+        if self._streams > MAX_FORMAT_CHANGES:
+            raise Malformed("too many format changes")
+        if self._feed:
+            self._feed.close(endings.FORMAT_CHANGED)
+            self._feed = None
+        sample_rate = SAMPLE_RATES[audio_type]
+        line = self._intake.open(sample_rate, identity=self._uuid, details={"sender": self._sender})
+        self._feed, self._audio_type = Feed(line, sample_rate), audio_type
+        self._streams += 1
+
+    def _flush(self, now_s: float) -> None:
+        if self._audio and self._feed:
+            self._feed.write(samples := _decode(b"".join(self._audio)), now_s)
+            self._audio.clear()
+            self._received_s += len(samples) / self._feed.sample_rate
+            # Asterisk labels every codec that AudioSocket has no type for as 8 kHz linear.
+            if self._pace and self._pace.wrong_speed(self._received_s, now_s):
+                self._pace = None
+                self._intake.rejected(rejections.WRONG_RATE)
+
+
+@dataclass(frozen=True)
+class AudioSocket:
+    name: str
+    server: tcp.TcpSettings
+
+    @property
+    def takes(self) -> str:
+        return self.server.port_name
+
+    def prepare(self) -> tcp.TcpServer:
+        self.server.listening.warn_if_open(self.name)
+        return tcp.TcpServer(self.name, self.server, Call, hang_up=HANG_UP)
+
+
+def parse(name: str, fields: values.Fields) -> AudioSocket:
+    return AudioSocket(name, tcp.parse(fields, default_port=9092))

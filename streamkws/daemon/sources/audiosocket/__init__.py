@@ -1,1 +1,0 @@
-"""Asterisk's AudioSocket: one TCP connection a call."""

@@ -1,0 +1,104 @@
+"""A file, replayed in real time."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from streamkws.audio.blocks import reblock
+from streamkws.audio.file import AudioFile, open_audio
+from streamkws.daemon.sources import endings
+from streamkws.daemon.sources.playout import BACKLOG_S
+from streamkws.daemon.sources.source import Intake, Line, Refused
+from streamkws.errors import InputError
+from streamkws.settings import values
+
+log = logging.getLogger(__name__)
+
+KEYS = ("path", "loop")
+REQUIRED = ("path",)
+
+BLOCK_S = 0.04
+RETRY_S = 5.0
+
+
+@dataclass(frozen=True)
+class Replay:
+    name: str
+    path: Path
+    loop: bool
+    origin: str = field(compare=False)
+
+    @property
+    def takes(self) -> None:
+        return None
+
+    def check_files(self) -> None:
+        try:
+            with open_audio(str(self.path)) as audio:
+                _check_rate(audio)
+        except InputError as error:
+            raise InputError(f"{self.origin}: {error}") from error
+
+    def prepare(self) -> "Replay":
+        self.check_files()
+        return self
+
+    def run(self, intake: Intake, stopping: threading.Event) -> None:
+        log.info("%s: replaying %s", self.name, self.path)
+        while not stopping.is_set():
+            try:
+                self._play(intake, stopping)
+            except Refused:
+                intake.lost("the daemon has no room for the file's stream")
+                stopping.wait(RETRY_S)
+            except InputError as error:
+                intake.lost(str(error))
+                stopping.wait(RETRY_S if self.loop else None)
+            else:
+                if not self.loop and not stopping.is_set():
+                    intake.lost("the file has ended")
+                    stopping.wait()
+
+    def close(self) -> None:
+        """The file is open only while it plays."""
+
+    def _play(self, intake: Intake, stopping: threading.Event) -> None:
+        with open_audio(str(self.path)) as audio:
+            _check_rate(audio)
+            line = intake.open(audio.sample_rate, details={"file": str(self.path)})
+            reason = endings.LOST
+            try:
+                intake.back()
+                reason = _pace(audio, line, stopping)
+            finally:
+                line.close(reason)
+
+
+def parse(name: str, fields: values.Fields) -> Replay:
+    return Replay(
+        name, values.existing_file(fields["path"]), values.flag(fields, "loop"), fields["path"].origin
+    )
+
+
+def _check_rate(audio: AudioFile) -> None:
+    if not values.LOWEST_RATE <= audio.sample_rate <= values.HIGHEST_RATE:
+        raise InputError(
+            f"{audio.name}: its {audio.sample_rate} Hz is outside "
+            f"{values.LOWEST_RATE} to {values.HIGHEST_RATE} Hz; resample it"
+        )
+
+
+def _pace(audio: AudioFile, line: Line, stopping: threading.Event) -> str:
+    """Writes each block when its last sample would have been spoken, and returns why it ended."""
+    began_s, played = time.monotonic(), 0
+    for block in reblock(audio.chunks(), round(BLOCK_S * audio.sample_rate)):
+        played += len(block)
+        stopping.wait(began_s + played / audio.sample_rate - time.monotonic())
+        while line.backlog() > BACKLOG_S * audio.sample_rate and not stopping.wait(BLOCK_S):
+            pass
+        if stopping.is_set():
+            return endings.STOPPED
+        line.write(block)
+    return endings.FINISHED

@@ -1,0 +1,110 @@
+"""Times audio that comes in packets: fills its gaps, holds back a fast sender, and notices a wrong rate."""
+
+import math
+
+import numpy as np
+
+from streamkws.arrays import Floats
+from streamkws.audio.conceal import HISTORY_S, conceal
+from streamkws.daemon.sources.source import Line
+
+QUIET_S = 0.5  # audio this overdue has stopped, and a keyword at its end must not wait for more
+LONGEST_FILLED_SILENCE_S = 0.5
+LONGEST_CONCEALED_LOSS_S = 0.2
+BACKLOG_S = 1.0
+DIGITS = "0123456789*#ABCD"
+
+_HELD_LEAD_S, _LONGEST_LEAD_S = 1.0, 1.5
+_LEAD_PER_S = 0.95  # under 1, so that neither jitter nor a sender's fast clock adds up to a lead
+
+WINDOW_S = 1.0
+TOLERANCE = 1.25
+STEADY = 0.1  # two windows agree if they differ by no more than this share
+FASTEST = 12.5  # 96 kHz taken for 8 kHz. Anything faster is a recording that is sent as fast as it is taken
+
+
+class Feed:
+    """One stream. `now_s` is a monotonic clock, which decides when things happen but never where."""
+
+    def __init__(self, line: Line, sample_rate: int) -> None:
+        self.sample_rate = sample_rate
+        self._line = line
+        self._history = int(HISTORY_S * sample_rate)
+        self._recent: Floats = np.empty(0, np.float32)
+        self._lost = 0
+        self._running = False  # the spotter may be within a keyword
+        self._due_s = 0.0  # when the audio received so far would have been played
+
+    def write(self, samples: Floats, now_s: float) -> None:
+        if not len(samples):
+            return
+        self._line.write(samples, self._lost)
+        self._lost, self._running = 0, True
+        recent = samples if len(samples) >= self._history else np.concatenate((self._recent, samples))
+        self._recent = recent[-self._history :]
+        due_s = max(self._due_s, now_s) + _LEAD_PER_S * len(samples) / self.sample_rate
+        self._due_s = min(due_s, now_s + _LONGEST_LEAD_S)
+
+    def silence(self, n_samples: int) -> None:
+        """The sender left these out on purpose."""
+        if self._running and n_samples <= LONGEST_FILLED_SILENCE_S * self.sample_rate:
+            self._line.write(np.zeros(n_samples, np.float32))
+        else:
+            self._line.pause(n_samples)
+            self._running = False
+        self._recent = self._recent[:0]
+
+    def loss(self, n_samples: int) -> None:
+        """These were sent, but never came."""
+        if self._running and n_samples <= LONGEST_CONCEALED_LOSS_S * self.sample_rate:
+            self._line.write(conceal(self._recent, n_samples, self.sample_rate))
+        else:
+            self._lost += n_samples
+            self._running = False
+        self._recent = self._recent[:0]
+
+    def dtmf(self, digit: str) -> None:
+        self._line.dtmf(digit)
+
+    def settle_if_quiet(self, now_s: float) -> None:
+        if self._running and now_s > self._due_s + QUIET_S:
+            self._line.pause()
+            self._running = False
+
+    def is_full(self) -> bool:
+        return self._line.backlog() > BACKLOG_S * self.sample_rate
+
+    def should_wait(self, now_s: float) -> bool:
+        """Only a sender that is ahead of real time is made to wait: to Asterisk a full socket is an error."""
+        return self._due_s > now_s + _HELD_LEAD_S and self.is_full()
+
+    def close(self, reason: str) -> None:
+        self._line.close(reason)
+
+
+class Pace:
+    """Compares a stream's clock with the wall clock.
+
+    A wait for audio of over `longest_gap_s` is a pause or a stall, which says nothing of the rate.
+    """
+
+    def __init__(self, longest_gap_s: float) -> None:
+        self._longest_gap_s = longest_gap_s
+        self._began: tuple[float, float] | None = None  # the window's first position and time
+        self._came_s = -math.inf
+        self._earlier = 1.0  # the speed in the last window
+
+    def wrong_speed(self, position_s: float, came_s: float) -> float | None:
+        """Takes the stream's clock and when its latest audio came.
+
+        After two windows in which the clock ran steadily wrong, it gives the clock's seconds in a real one.
+        """
+        is_unbroken, self._came_s = came_s - self._came_s <= self._longest_gap_s, came_s
+        if not is_unbroken or self._began is None:
+            self._began, self._earlier = (position_s, came_s), 1.0
+        if (elapsed_s := came_s - self._began[1]) < WINDOW_S:
+            return None
+        speed = (position_s - self._began[0]) / elapsed_s
+        earlier, self._earlier, self._began = self._earlier, speed, (position_s, came_s)
+        is_wrong = 0 < speed < 1 / TOLERANCE or TOLERANCE < speed < FASTEST
+        return speed if is_wrong and math.isclose(speed, earlier, rel_tol=STEADY) else None

@@ -1,0 +1,165 @@
+"""The two threads behind live adaptation: one updates the profiles, and one saves those with a name."""
+
+import contextlib
+import functools
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamkws.daemon.config import SourceConfig
+from streamkws.daemon.events.event import Emit, Event
+from streamkws.daemon.threads import Mailbox, Worker
+from streamkws.errors import InputError
+
+if TYPE_CHECKING:
+    from streamkws.profiles import StoredProfile
+    from streamkws.spotter import Profile
+
+log = logging.getLogger(__name__)
+
+
+LOOK_S = 0.5  # for changes and enrolments
+SAVE_INTERVAL_S = 5.0  # at the least, for each profile; a kill loses no more than this
+LAST_SAVE_S = 0.5  # what the pipeline leaves of a stop's 2 s
+
+
+class Learner:
+    """A profile has at most one job here, which is a method of its own."""
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._worker = Worker("adaptation", mailbox)
+
+    def submit(self, job: Callable[[], None]) -> None:
+        """Held weakly: a stream that has ended needs no update, and its features must go with it."""
+        waiting = weakref.WeakMethod(job)
+        self._worker.submit(lambda: _attempt(waiting()))
+
+    def close(self) -> None:
+        """Does not wait, since what is stored does not depend on an update."""
+        self._worker.close()
+
+
+def _attempt(job: Callable[[], None] | None) -> None:
+    try:
+        if job:
+            job()
+    except Exception:  # the stream keeps the model that it has
+        log.exception("an update of a profile failed")
+
+
+class Keeper:
+    """`on_enrolment` is called in its thread when the spotters must be built again."""
+
+    def __init__(
+        self,
+        state_dir: Path | None,
+        mailbox: Mailbox,
+        submit: Callable[[Callable[[], None]], None],
+        emit: Emit,
+        on_enrolment: Callable[[], None],
+    ) -> None:
+        self._state_dir, self._submit, self._emit, self._on_enrolment = state_dir, submit, emit, on_enrolment
+        self.profiles: Mapping[str, StoredProfile] = {}  # replaced whole, so any thread may read it
+        self._failures: dict[str, str] = {}  # why a profile cannot be saved
+        self._saved_s: dict[str, float] = {}
+        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._thread = mailbox.start_thread("profiles", self._run)
+
+    @contextlib.contextmanager
+    def changing(
+        self, sources: Sequence[SourceConfig]
+    ) -> Iterator[tuple[list[SourceConfig], dict[str, "Profile"]]]:
+        """The sources with their enrolled pronunciations, and the profiles by name.
+
+        These become the profiles that are kept if the block ends well. One thread at a time may call it.
+        """
+        wanted: dict[str, StoredProfile] = {}
+        with contextlib.ExitStack() as undo:
+            for source in sources:
+                if source.profile:
+                    wanted[source.profile] = self._for(source, source.profile, undo)
+            yield (
+                [_taught(each, wanted[each.profile]) if each.profile else each for each in sources],
+                {name: stored.profile for name, stored in wanted.items()},
+            )
+            undo.pop_all()
+        with self._lock:
+            earlier, self.profiles = self.profiles, wanted
+            for name, stored in earlier.items():
+                if name not in wanted:
+                    self._attempt(name, stored.close)
+                elif wanted[name] is not stored:
+                    self._attempt(name, functools.partial(wanted[name].take_over, stored))
+
+    def status(self) -> dict[str, object]:
+        return {
+            name: {"set_aside": list(map(str, stored.set_aside)), "error": self._failures.get(name)}
+            for name, stored in self.profiles.items()
+        }
+
+    def close(self) -> None:
+        """Call it once the streams have ended."""
+        self._stopping.set()
+        self._thread.join(LAST_SAVE_S)
+        if self._thread.is_alive():
+            log.warning("the disk is slow, so the profiles may lack the last seconds")
+
+    def _for(self, source: SourceConfig, name: str, undo: contextlib.ExitStack) -> "StoredProfile":
+        from streamkws.profiles import StoredProfile  # slow to import
+        from streamkws.profiles.files import ProfileFiles
+
+        def report(path: Path, cause: str) -> None:
+            body = {"profile": name, "cause": cause, "file": str(path)}
+            self._emit(Event("profile_set_aside", source.name, body=body))
+
+        model, current = source.settings.load_model(), self.profiles.get(name)
+        if current and current.model.identity == model.identity:
+            return current
+        files = current.files if current else ProfileFiles(name, self._state_dir)
+        stored = StoredProfile(files, model, self._submit, report)
+        return stored if current else undo.enter_context(stored.open())
+
+    def _run(self) -> None:
+        while not self._stopping.wait(LOOK_S):
+            with self._lock:
+                for name in self.profiles:
+                    if name not in self._failures or self._is_due(name):
+                        self._attempt(name, functools.partial(self._tend, name))
+        with self._lock:
+            for name in self.profiles:
+                self._attempt(name, self.profiles[name].close)
+
+    def _tend(self, name: str) -> None:
+        stored = self.profiles[name]
+        before = stored.pronunciations
+        try:
+            stored.take_enrolments()
+        finally:
+            if stored.pronunciations != before:
+                self._on_enrolment()
+        if self._is_due(name) and stored.save():
+            self._saved_s[name] = time.monotonic()
+
+    def _is_due(self, name: str) -> bool:
+        return time.monotonic() >= self._saved_s.get(name, 0) + SAVE_INTERVAL_S
+
+    def _attempt(self, name: str, action: Callable[[], None]) -> None:
+        """A full disk must not stop the listening."""
+        try:
+            action()
+        except InputError as error:
+            if self._failures.get(name) != str(error):
+                log.error("%s", error)
+            self._failures[name], self._saved_s[name] = str(error), time.monotonic()
+        else:
+            self._failures.pop(name, None)
+
+
+def _taught(source: SourceConfig, stored: "StoredProfile") -> SourceConfig:
+    keywords = stored.keywords(source.settings.keywords)
+    return replace(source, settings=replace(source.settings, keywords=keywords))
