@@ -14,7 +14,7 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.cli.console import write_line
-from streamkws.daemon.sources.microphone import Microphone, Recorder, inputs, with_advice
+from streamkws.daemon.sources.microphone import MicrophoneSource, Recorder, inputs, with_advice
 from streamkws.daemon.streams.audio_check import describe
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
@@ -34,7 +34,7 @@ _NO_DEVICE = {
 }.get(sys.platform, "plug one in, and let this terminal use it in the system's privacy settings")
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     verdict: Literal["ok", "warning", "problem"]
     subject: str
     text: str
@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 
 def run(args: Namespace) -> int:
     settings = SpotterSettings(verifier=args.verifier, language=args.language, model=args.model)
-    microphone = Microphone("microphone", args.device, channel=args.channel)
+    microphone = MicrophoneSource("microphone", args.device, channel=args.channel)
     has_problem = False
     for verdict, subject, text in itertools.chain(_of_input(microphone), _of_model(settings)):
         write_line(f"{verdict:<9}{subject:<12}{text}")
@@ -50,26 +50,26 @@ def run(args: Namespace) -> int:
     return int(has_problem)
 
 
-def _of_input(microphone: Microphone) -> Iterator[Finding]:
+def _of_input(microphone: MicrophoneSource) -> Iterator[Diagnosis]:
     try:
         found = inputs()
     except InputError as error:
-        yield Finding("problem", "PortAudio", with_advice(error))
+        yield Diagnosis("problem", "PortAudio", with_advice(error))
         return
-    yield Finding("ok", "PortAudio", f"{len(found)} input device(s)")
+    yield Diagnosis("ok", "PortAudio", f"{len(found)} input device(s)")
     if not found:
-        yield Finding("problem", "microphone", with_advice(f"there is none; {_NO_DEVICE}"))
+        yield Diagnosis("problem", "microphone", with_advice(f"there is none; {_NO_DEVICE}"))
         return
     try:
         with closing(Recorder(microphone, threading.Event())) as recording:
             name, sample_rate = recording.describe()
-            yield Finding("ok", "microphone", f'"{name}" at {sample_rate} Hz')
+            yield Diagnosis("ok", "microphone", f'"{name}" at {sample_rate} Hz')
             samples, lost, elapsed_s = _listen(recording)
     except InputError as error:
-        yield Finding("problem", "microphone", with_advice(error))
+        yield Diagnosis("problem", "microphone", with_advice(error))
         return
     if lost:
-        yield Finding("warning", "audio", f"{lost / sample_rate:.2f} s were lost; the computer is too busy")
+        yield Diagnosis("warning", "audio", f"{lost / sample_rate:.2f} s were lost; the computer is too busy")
     yield from _of_audio(samples, sample_rate, (len(samples) + lost) / sample_rate / elapsed_s)
 
 
@@ -87,40 +87,40 @@ def _listen(recording: Recorder) -> tuple[Floats, int, float]:
     return np.concatenate(samples), sum(lost), elapsed_s
 
 
-def _of_audio(samples: Floats, sample_rate: int, speed: float) -> Iterator[Finding]:
+def _of_audio(samples: Floats, sample_rate: int, speed: float) -> Iterator[Diagnosis]:
     found = describe(samples, sample_rate, speed)
     if found["problems"]:
-        yield from (Finding("problem", "audio", problem) for problem in found["problems"])
+        yield from (Diagnosis("problem", "audio", problem) for problem in found["problems"])
         return
     level, band = f"level {found['level_db']:.0f} dBFS", f"sound up to {found['bandwidth_hz']} Hz"
     powers = [part.var() for part in np.array_split(samples, round(10 * LISTEN_S))]
     if max(powers) < SPEECH_SWING * min(powers):
         text = f"{level}, but steady, unlike speech; if you spoke, choose another input with --device"
-        yield Finding("warning", "audio", text)
+        yield Diagnosis("warning", "audio", text)
     elif found["bandwidth_hz"] < NARROWBAND_HZ:
         text = f"narrowband, {band}, as from a Bluetooth headset; it works, but more keywords are missed"
-        yield Finding("warning", "audio", text)
+        yield Diagnosis("warning", "audio", text)
     else:
-        yield Finding("ok", "audio", f"{level}, {band}")
+        yield Diagnosis("ok", "audio", f"{level}, {band}")
 
 
-def _of_model(settings: SpotterSettings) -> Iterator[Finding]:
+def _of_model(settings: SpotterSettings) -> Iterator[Diagnosis]:
     """It downloads nothing."""
     subject = "model"
     try:
         model = settings.load_model()
-        yield Finding("ok", subject, str(model.folder))
+        yield Diagnosis("ok", subject, str(model.folder))
         subject = "verifier"
         if settings.verifier == "off":
-            yield Finding("ok", subject, "not wanted")
+            yield Diagnosis("ok", subject, "not wanted")
         elif model.has_verifier and is_intact(cached_path(model.folder)):
             Verifier.load(model, insist=False)
-            yield Finding("ok", subject, "ready")
+            yield Diagnosis("ok", subject, "ready")
         elif model.has_verifier:
             state = "damaged" if cached_path(model.folder).exists() else "not downloaded"
             text = f"{state}, and more keywords are missed without it; run: streamkws fetch-verifier"
-            yield Finding("problem" if settings.verifier == "on" else "warning", subject, text)
+            yield Diagnosis("problem" if settings.verifier == "on" else "warning", subject, text)
         else:
-            yield Finding("problem" if settings.verifier == "on" else "ok", subject, "this model has none")
+            yield Diagnosis("problem" if settings.verifier == "on" else "ok", subject, "this model has none")
     except InputError as error:
-        yield Finding("problem", subject, str(error))
+        yield Diagnosis("problem", subject, str(error))

@@ -16,7 +16,7 @@ from streamkws.adaptation.profile import Memory
 from streamkws.arrays import Floats
 from streamkws.cli.console import write_line
 from streamkws.daemon.config import read_config
-from streamkws.daemon.sources.microphone import Microphone, Recorder, with_advice
+from streamkws.daemon.sources.microphone import MicrophoneSource, Recorder, with_advice
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.model.folder import Model
@@ -39,7 +39,7 @@ PATIENCE_S = 15
 def run(args: Namespace) -> int:
     keyword = Keyword(args.phrase.strip(), tuple(args.sounds_like))
     settings = SpotterSettings(verifier=args.verifier, language=args.language, model=args.model)
-    microphone, state_dir = Microphone("microphone", args.device, channel=args.channel), args.state_dir
+    microphone, state_dir = MicrophoneSource("microphone", args.device, channel=args.channel), args.state_dir
     if args.config:
         keyword, settings, microphone, state_dir = _configured(args, microphone)
     files, model = ProfileFiles(args.profile, state_dir), settings.load_model()
@@ -57,7 +57,9 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _configured(args: Namespace, microphone: Microphone) -> tuple[Keyword, SpotterSettings, Microphone, Path]:
+def _configured(
+    args: Namespace, microphone: MicrophoneSource
+) -> tuple[Keyword, SpotterSettings, MicrophoneSource, Path]:
     if args.state_dir or args.model or args.sounds_like:
         raise InputError(
             "--config names the state folder, the model and the keyword; leave those options out"
@@ -69,7 +71,7 @@ def _configured(args: Namespace, microphone: Microphone) -> tuple[Keyword, Spott
         raise InputError(
             f'{source.origin}: "{source.name}" has no keyword "{args.phrase}"; type it as it is there'
         )
-    if isinstance(source.source, Microphone) and not (args.device or args.channel):
+    if isinstance(source.source, MicrophoneSource) and not (args.device or args.channel):
         microphone = source.source
     return keyword, source.settings, microphone, config.addresses.state_dir
 
@@ -108,7 +110,7 @@ def _hand_over(enrolment: Contents, files: ProfileFiles, model: Model) -> None:
         time.sleep(0.1)
 
 
-def record(microphone: Microphone, spotter: Spotter, times: int) -> list[Recording]:
+def record(microphone: MicrophoneSource, spotter: Spotter, times: int) -> list[Recording]:
     """`spotter` is as for `takes_in`. The audio stays in memory."""
     recordings: list[Recording] = []
     with contextlib.closing(Recorder(microphone, threading.Event())) as recorder:

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from streamkws.spotter import Stream
 
 
-class Recording(NamedTuple):
+class InputFile(NamedTuple):
     label: str  # as the output names it
     path: str
     n_bytes: int | None  # None for a pipe
 
 
-class Find(NamedTuple):
+class FileDetection(NamedTuple):
     file: str
     channel: int  # from 1
     detection: Detection
@@ -37,22 +37,22 @@ class FileSearch:
     channel: int | Literal["any", "each", "mix"]
     block_ms: float | None
 
-    def __call__(self, recording: Recording) -> Iterator[list[Find] | list[InputError]]:
+    def __call__(self, file: InputFile) -> Iterator[list[FileDetection] | list[InputError]]:
         """A batch for each block. An error is the last one, so that it keeps its place among the results."""
         counted = 0
         try:
-            with open_audio(recording.path, self.raw) as audio:
-                for batch in self._search(audio, recording.label):
+            with open_audio(file.path, self.raw) as audio:
+                for batch in self._search(audio, file.label):
                     yield batch
                     if self.progress.is_shown:
-                        read = min(audio.bytes_read(), recording.n_bytes or 0)  # the file may be growing
+                        read = min(audio.bytes_read(), file.n_bytes or 0)  # the file may be growing
                         self.progress.advance(read - counted)
                         counted = read
         except InputError as error:
             yield [error]
-        self.progress.advance((recording.n_bytes or 0) - counted)
+        self.progress.advance((file.n_bytes or 0) - counted)
 
-    def _search(self, audio: AudioFile, label: str) -> Iterator[list[Find]]:
+    def _search(self, audio: AudioFile, label: str) -> Iterator[list[FileDetection]]:
         from streamkws.channels import AnyChannel, EachChannel, Found  # slow to import
 
         try:
@@ -63,9 +63,10 @@ class FileSearch:
         except InputError as error:
             raise InputError(f"{audio.name}: {error}") from error
 
-        def finds(found: list[Found]) -> list[Find]:
+        def finds(found: list[Found]) -> list[FileDetection]:
             return [
-                Find(label, self.channel if isinstance(self.channel, int) else n, each) for n, each in found
+                FileDetection(label, self.channel if isinstance(self.channel, int) else n, each)
+                for n, each in found
             ]
 
         damage = None

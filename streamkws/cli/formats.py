@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from streamkws.cli.console import columns, printable, write_line
-from streamkws.cli.file_search import Find
+from streamkws.cli.file_search import FileDetection
 from streamkws.daemon.events.event import detection_fields
 from streamkws.detection import Detection
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 
-Write = Callable[[Find], None]
+Write = Callable[[FileDetection], None]
 
 _CSV_COLUMNS = ("file", "channel", "keyword", "start", "end", "confidence", "fa_per_hour", "accepted")
 _MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
@@ -27,7 +27,7 @@ _NOT_TEXT = re.compile(
 )
 
 
-class Table:
+class DetectionTable:
     """Prints rows as they come, so the widths are settled first. The last column says where or when."""
 
     def __init__(self, keywords: Iterable[Keyword], last_heading: str, with_verdict: bool = False) -> None:
@@ -71,7 +71,7 @@ def _clock(time_s: float) -> str:
 
 
 @dataclass(frozen=True)
-class Report:
+class OutputLayout:
     """What is known before the search."""
 
     keywords: Sequence[Keyword]
@@ -79,7 +79,7 @@ class Report:
     with_channel: bool
     with_verdict: bool
 
-    def fields(self, find: Find) -> dict[str, object]:
+    def fields(self, find: FileDetection) -> dict[str, object]:
         return {
             "file": find.file,
             **({"channel": find.channel} if self.with_channel else {}),
@@ -88,30 +88,30 @@ class Report:
         }
 
 
-def _table(report: Report) -> Write:
+def _table(layout: OutputLayout) -> Write:
     def place(channel: object, file: str) -> str:
-        return f"{channel:>7}  {file}" if report.with_channel else file
+        return f"{channel:>7}  {file}" if layout.with_channel else file
 
-    table = Table(report.keywords, place("channel", "file"), report.with_verdict)
+    table = DetectionTable(layout.keywords, place("channel", "file"), layout.with_verdict)
     return lambda find: table.add(find.detection, place(find.channel, find.file))
 
 
-def _json(report: Report) -> Write:
-    return lambda find: write_line(json.dumps(report.fields(find)))
+def _json(layout: OutputLayout) -> Write:
+    return lambda find: write_line(json.dumps(layout.fields(find)))
 
 
-def _csv(report: Report) -> Write:
-    is_wanted = {"channel": report.with_channel, "accepted": report.with_verdict}
+def _csv(layout: OutputLayout) -> Write:
+    is_wanted = {"channel": layout.with_channel, "accepted": layout.with_verdict}
     columns = [name for name in _CSV_COLUMNS if is_wanted.get(name, True)]
 
-    def write(find: Find) -> None:
-        fields, row = report.fields(find), io.StringIO()
+    def write(find: FileDetection) -> None:
+        fields, row = layout.fields(find), io.StringIO()
         cells = (_as_text(cell) if isinstance(cell, str) else cell for cell in map(fields.get, columns))
         csv.writer(row, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(cells)
         write_line(row.getvalue())
 
     # Excel needs the byte-order mark to read UTF-8. Other readers trip over it, so ASCII goes without.
-    is_ascii = all(text.isascii() for text in (*report.files, *(each.phrase for each in report.keywords)))
+    is_ascii = all(text.isascii() for text in (*layout.files, *(each.phrase for each in layout.keywords)))
     _use_utf8()
     sys.stdout.write("" if is_ascii else "\ufeff")
     write_line(",".join(columns))
@@ -123,9 +123,9 @@ def _as_text(cell: str) -> str:
     return f"'{text}" if _NOT_TEXT.fullmatch(text) else text
 
 
-def _audacity(report: Report) -> Write:
-    def write(find: Find) -> None:
-        channel = f" (channel {find.channel})" if report.with_channel else ""
+def _audacity(layout: OutputLayout) -> Write:
+    def write(find: FileDetection) -> None:
+        channel = f" (channel {find.channel})" if layout.with_channel else ""
         label = find.detection.keyword + channel + ("" if find.detection.accepted else " (rejected)")
         write_line(f"{find.detection.start:.6f}", f"{find.detection.end:.6f}", label)
 
@@ -138,7 +138,7 @@ def _use_utf8() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
 
 
-WRITERS: dict[str, Callable[[Report], Write]] = {
+WRITERS: dict[str, Callable[[OutputLayout], Write]] = {
     "table": _table,
     "json": _json,
     "csv": _csv,

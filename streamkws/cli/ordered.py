@@ -8,14 +8,14 @@ from itertools import chain
 from queue import SimpleQueue
 from typing import TypeVar
 
-Job = TypeVar("Job")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MOST_AHEAD = 1024  # jobs whose results may wait in memory for an earlier, longer one
 
 
 def in_order(
-    work: Callable[[Job], Iterable[list[Result]]], jobs: Iterable[Job], n_threads: int
+    work: Callable[[Task], Iterable[list[Result]]], jobs: Iterable[Task], n_threads: int
 ) -> Generator[Result, None, None]:
     """The earliest unfinished job's results come as they are made.
 
@@ -28,7 +28,7 @@ def in_order(
     stopping = threading.Event()
     begun: deque[tuple[Future[None], SimpleQueue[list[Result] | None]]] = deque()
 
-    def fill(job: Job, batches: SimpleQueue[list[Result] | None]) -> None:
+    def fill(job: Task, batches: SimpleQueue[list[Result] | None]) -> None:
         try:
             for batch in work(job):
                 if stopping.is_set():

@@ -8,7 +8,7 @@ from argparse import Namespace
 from streamkws.cli.process import stop_on_signals, unblock_stderr
 from streamkws.daemon.config import read_config
 from streamkws.daemon.daemon import Daemon
-from streamkws.daemon.resources import Claims
+from streamkws.daemon.resources import Resources
 
 
 def run(args: Namespace) -> int:
@@ -16,8 +16,8 @@ def run(args: Namespace) -> int:
     unblock_stderr()
     config = read_config(args.config)
     _allow_many_sockets()
-    with Claims() as claims:
-        daemon = Daemon(config, claims)
+    with Resources() as resources:
+        daemon = Daemon(config, resources)
         signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
         daemon.run(on_ready=lambda: stop_on_signals(daemon.loop.stop))  # until then a signal just ends it
     return 0

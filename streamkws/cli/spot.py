@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT, SUFFIXES, list_folder
 from streamkws.cli.arguments.common import QUOTES_HINT
-from streamkws.cli.file_search import FileSearch, Recording
-from streamkws.cli.formats import WRITERS, Report, chosen_format
+from streamkws.cli.file_search import FileSearch, InputFile
+from streamkws.cli.formats import WRITERS, OutputLayout, chosen_format
 from streamkws.cli.options import spotter_settings
 from streamkws.cli.ordered import in_order
 from streamkws.daemon.streams.capacity import default_threads
@@ -37,25 +37,25 @@ def run(args: Namespace) -> int:
     if sys.stdout is None:  # it was closed, so whatever is found would be lost
         raise BrokenPipeError
     settings = replace(spotter_settings(args), candidates=args.candidates)
-    recordings, n_errors = _recordings(args)
-    if not recordings:
+    files, n_errors = _input_files(args)
+    if not files:
         return 1
-    form = chosen_format(args.format, args.json, len(recordings))
+    form = chosen_format(args.format, args.json, len(files))
     with _loading():
         new_stream = _stream_maker(settings, args)
-    labels = [each.label for each in recordings]
+    labels = [each.label for each in files]
     write = WRITERS[form](
-        Report(settings.keywords, labels, args.channel not in ("any", "mix"), args.candidates)
+        OutputLayout(settings.keywords, labels, args.channel not in ("any", "mix"), args.candidates)
     )
 
     # A pipe is live: it has no length, and a thread that waits on it could not be stopped.
-    is_live = any(each.n_bytes is None for each in recordings)
-    n_threads = 1 if is_live or args.block_ms else min(args.jobs or default_threads(), len(recordings))
-    total_bytes = 0 if is_live else sum(each.n_bytes or 0 for each in recordings)
+    is_live = any(each.n_bytes is None for each in files)
+    n_threads = 1 if is_live or args.block_ms else min(args.jobs or default_threads(), len(files))
+    total_bytes = 0 if is_live else sum(each.n_bytes or 0 for each in files)
     n_finds = 0
     with showing_progress(f"{len(labels)} files" if labels[1:] else "searching", total_bytes) as progress:
         search = FileSearch(new_stream, progress, args.raw, args.channel, args.block_ms)
-        with closing(in_order(search, recordings, n_threads)) as results:
+        with closing(in_order(search, files, n_threads)) as results:
             for result in results:
                 if isinstance(result, InputError):
                     log.error("%s", result)
@@ -69,11 +69,11 @@ def run(args: Namespace) -> int:
     return 1 if n_errors else 0
 
 
-def _recordings(args: Namespace) -> tuple[list[Recording], int]:
+def _input_files(args: Namespace) -> tuple[list[InputFile], int]:
     """With folders opened up. The number counts the errors, which have been logged."""
     if not args.audio and not args.demo:
         raise InputError("no audio; name a file, a folder, - for standard input, or --demo")
-    recordings = [_recording(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
+    files = [_input_file(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
     suffixes = RAW_SUFFIXES if args.raw else SUFFIXES
     errors = []
     for path in args.audio:
@@ -81,10 +81,10 @@ def _recordings(args: Namespace) -> tuple[list[Recording], int]:
             errors.append(f"{path}: no such file; {QUOTES_HINT}")
             continue
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-            recordings.append(_recording(path))
+            files.append(_input_file(path))
             continue
         listing = list_folder(path, suffixes)
-        recordings += map(_recording, listing.files)
+        files += map(_input_file, listing.files)
         errors += [f"{error.filename}: {error.strerror}" for error in listing.unreadable]
         if listing.left_out:
             kinds = ", ".join(f"{n} {kind}" for kind, n in listing.left_out.most_common(_MOST_KINDS_NAMED))
@@ -95,17 +95,17 @@ def _recordings(args: Namespace) -> tuple[list[Recording], int]:
             errors.append(f"{path}: no file in it ends in {', '.join(suffixes)}; name the files themselves")
     for error in errors:
         log.error("%s", error)
-    return recordings, len(errors)
+    return files, len(errors)
 
 
-def _recording(path: str) -> Recording:
+def _input_file(path: str) -> InputFile:
     if path == STANDARD_INPUT:
-        return Recording(path, path, None)
+        return InputFile(path, path, None)
     try:
         status = Path(path).stat()
     except OSError:  # opening it will name the cause
-        return Recording(path, path, 0)
-    return Recording(path, path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+        return InputFile(path, path, 0)
+    return InputFile(path, path, status.st_size if stat.S_ISREG(status.st_mode) else None)
 
 
 @contextmanager

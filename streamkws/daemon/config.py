@@ -158,8 +158,8 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
                 raise entry.error(
                     f'source "{other.name}" already has the profile "{profile}"; give each its own'
                 )
-            if source.takes and source.takes == other.source.takes:
-                raise entry.error(f'source "{other.name}" already has {source.takes}; give each its own')
+            if source.resource and source.resource == other.source.resource:
+                raise entry.error(f'source "{other.name}" already has {source.resource}; give each its own')
         sources[source.name] = SourceConfig(
             source,
             settings,

@@ -23,7 +23,7 @@ HANDSHAKE_MS = 3000  # a connection that says nothing gives up its place before 
 INNER_FOLDER = ".kws"  # so short that its sockets' paths fit wherever that of "control" does
 
 
-class Claims(contextlib.ExitStack):
+class Resources(contextlib.ExitStack):
     """Lets go of everything when it closes. The kernel frees the locks of a daemon that is killed.
 
     Take the `folder` first, then `bind` each socket, and then start the `relay`.

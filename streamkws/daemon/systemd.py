@@ -7,7 +7,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 
-from streamkws.daemon.threads import Loop
+from streamkws.daemon.threads import MainLoop
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def reloading() -> Iterator[None]:
         notify("READY=1")
 
 
-def keep_watchdog_fed(loop: Loop, turned_s: Callable[[], float]) -> None:
+def keep_watchdog_fed(loop: MainLoop, turned_s: Callable[[], float]) -> None:
     """Feeds it only while decoding turns. An idle line or a missing microphone is a status, not a hang."""
     timeout_us, pid = os.environ.get("WATCHDOG_USEC", ""), str(os.getpid())
     if not timeout_us.isdecimal() or not int(timeout_us) or os.environ.get("WATCHDOG_PID", pid) != pid:

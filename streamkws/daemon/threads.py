@@ -121,7 +121,7 @@ class Timer:
             self.action()
 
 
-class Loop:
+class MainLoop:
     def __init__(self) -> None:
         self.mailbox = Mailbox()
         self._poller = zmq.Poller()

@@ -18,7 +18,7 @@ from rigs.processes import STREAMKWS, eventually, require
 from streamkws.adaptation.adapted import AdaptedGaussians, AdaptedModel
 from streamkws.adaptation.profile import Profile
 from streamkws.cli.live.drawing import Drawing
-from streamkws.cli.live.state import Board
+from streamkws.cli.live.state import ViewState
 from streamkws.daemon.events.event import Event
 from streamkws.detection import Detection, Phone
 
@@ -29,13 +29,13 @@ def event(keyword, fa_per_hour, start=0.0):
     return Event("detection" if found.accepted else "near_miss", stream="one", detection=found)
 
 
-def board_of(*keywords):
-    return Board(dict.fromkeys(keywords, 0.2), verifying=False)
+def state_of(*keywords):
+    return ViewState(dict.fromkeys(keywords, 0.2), verifying=False)
 
 
-def drawn(board, width=80, height=24, encoding="utf-8"):
+def drawn(state, width=80, height=24, encoding="utf-8"):
     output = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
-    Console(file=output, width=width, height=height, color_system=None).print(Drawing(board), crop=False)
+    Console(file=output, width=width, height=height, color_system=None).print(Drawing(state), crop=False)
     return output.buffer.getvalue().decode().splitlines()
 
 
@@ -46,55 +46,55 @@ def drawn(board, width=80, height=24, encoding="utf-8"):
     st.integers(1, 60),
 )
 def test_any_keywords_fit_any_terminal(keywords, width, height):
-    board = board_of(*keywords)
+    state = state_of(*keywords)
     for keyword in keywords[::3]:
-        board.add(event(keyword, 0.01))
-    lines = drawn(board, width, height)
+        state.add(event(keyword, 0.01))
+    lines = drawn(state, width, height)
     assert len(lines) <= height and max(map(cell_len, lines)) <= width
     assert "\x1b" not in "".join(lines)
 
 
 def test_wide_characters_line_up_and_markup_stays_text():
-    rows = [line for line in drawn(board_of("打开灯", "[red]x[/] :smile:")) if "┃" in line]
+    rows = [line for line in drawn(state_of("打开灯", "[red]x[/] :smile:")) if "┃" in line]
     assert rows[1].startswith("[red]x[/] :smile:")
     assert len({cell_len(row.partition("┃")[0]) for row in rows}) == 1
 
 
 @pytest.mark.parametrize("fa_per_hour", [0, 0.19, 0.2, 0.21, 20])
 def test_a_bar_passes_its_threshold_only_for_a_detection(fa_per_hour):
-    (board := board_of("lamp")).add(event("lamp", fa_per_hour))
-    (row,) = (line for line in drawn(board, encoding="ascii") if "|" in line)
+    (state := state_of("lamp")).add(event("lamp", fa_per_hour))
+    (row,) = (line for line in drawn(state, encoding="ascii") if "|" in line)
     assert "#" in row and ("|#" in row) == (fa_per_hour <= 0.2)
 
 
 def test_the_keyword_heard_last_is_shown_among_thousands():
-    (board := board_of(*(f"word {number}" for number in range(5000)))).add(event("word 4321", 0.1))
-    rows = [line for line in drawn(board) if "┃" in line]
-    assert rows[0].startswith("word 4321") and f"and {5000 - len(rows)} more" in drawn(board)
+    (state := state_of(*(f"word {number}" for number in range(5000)))).add(event("word 4321", 0.1))
+    rows = [line for line in drawn(state) if "┃" in line]
+    assert rows[0].startswith("word 4321") and f"and {5000 - len(rows)} more" in drawn(state)
 
 
 def test_only_the_best_attempt_at_an_utterance_is_listed():
-    board = board_of("lamp")
+    state = state_of("lamp")
     for fa_per_hour, start in [(5, 0), (2, 0.1), (9, 0), (3, 7), (0.1, 7.1), (4, 7)]:
-        board.add(event("lamp", fa_per_hour, start))
-    assert [each.detection.fa_per_hour for each in board.events] == [0.1, 2]
-    assert board.counts == {"lamp": 1}
+        state.add(event("lamp", fa_per_hour, start))
+    assert [each.detection.fa_per_hour for each in state.events] == [0.1, 2]
+    assert state.counts == {"lamp": 1}
 
 
 def test_silence_and_clipping_are_pointed_out():
-    board = board_of("lamp")
+    state = state_of("lamp")
     for now_s in (0, 5):
-        board.hear([np.zeros(640, np.float32)], now_s)
-    assert "is it muted?" in drawn(board)[2]
-    board.hear([np.resize(np.float32([1, -1, np.nan]), 640)], 6)
-    assert "clipping" in drawn(board)[1] and "muted" not in "".join(drawn(board))
+        state.add_audio([np.zeros(640, np.float32)], now_s)
+    assert "is it muted?" in drawn(state)[2]
+    state.add_audio([np.resize(np.float32([1, -1, np.nan]), 640)], 6)
+    assert "clipping" in drawn(state)[1] and "muted" not in "".join(drawn(state))
 
 
 def test_what_was_learned_is_shown():
-    board = board_of("lamp", "door")
-    board.profile, board.has_echoes = Profile(), True
-    board.profile.adapted = AdaptedModel(AdaptedGaussians(None, {"lamp": 0.0}), n_positives={"lamp": 7})
-    lines = drawn(board)
+    state = state_of("lamp", "door")
+    state.profile, state.has_echoes = Profile(), True
+    state.profile.adapted = AdaptedModel(AdaptedGaussians(None, {"lamp": 0.0}), n_positives={"lamp": 7})
+    lines = drawn(state)
     assert next(line for line in lines if line.startswith("lamp")).endswith(" 7")
     assert "fitted for 1 of 2 keywords" in lines[-1] and "removing echoes" in lines[-1]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from streamkws.cli import run
 from streamkws.daemon.config import read_config
-from streamkws.daemon.sources.microphone import Microphone
+from streamkws.daemon.sources.microphone import MicrophoneSource
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.settings.spotting import SpotterSettings
@@ -73,7 +73,7 @@ def test_a_source_can_have_its_own_keywords_and_budget(read):
     ).sources
     assert desk.settings == SpotterSettings((Keyword("stop"),), 0.5, "off")
     assert door.settings == SpotterSettings((Keyword("no"), Keyword("911")), 2.0, "off")
-    assert door.source == Microphone("door", "USB")
+    assert door.source == MicrophoneSource("door", "USB")
 
 
 @pytest.mark.parametrize(

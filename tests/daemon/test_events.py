@@ -16,12 +16,12 @@ from rigs.processes import PATIENCE_S, eventually, free_endpoint
 from streamkws.client import Controller, Subscriber
 from streamkws.client import subscriber as subscriber_module
 from streamkws.client.schema import topic
-from streamkws.daemon.control.requests import Command, Responder
+from streamkws.daemon.control.requests import RequestHandler, Responder
 from streamkws.daemon.events.event import Event
-from streamkws.daemon.events.history import Runs
+from streamkws.daemon.events.history import RunHistory
 from streamkws.daemon.events.publisher import QUEUED_EVENTS, Publisher
-from streamkws.daemon.resources import Claims
-from streamkws.daemon.threads import Loop
+from streamkws.daemon.resources import Resources
+from streamkws.daemon.threads import MainLoop
 from streamkws.detection import Detection, Phone
 from streamkws.errors import InputError
 from streamkws.settings.locations import ipc_path
@@ -40,13 +40,13 @@ class Station:
     """A daemon's publishing half, in a thread."""
 
     def __init__(self, endpoint, history=1000):
-        self.endpoint, self._claims, self._loop = endpoint, Claims(), Loop()
-        self._claims.folder(folder := ipc_path(endpoint).parent)
-        self.publisher = publisher = Publisher(self._claims, endpoint, history, Runs(folder))
-        responder = Responder(self._claims, self._loop, None, {"replay": Command(publisher.replay)})
+        self.endpoint, self._resources, self._loop = endpoint, Resources(), MainLoop()
+        self._resources.folder(folder := ipc_path(endpoint).parent)
+        self.publisher = publisher = Publisher(self._resources, endpoint, history, RunHistory(folder))
+        responder = Responder(self._resources, self._loop, None, {"replay": RequestHandler(publisher.replay)})
         publisher.replay_endpoint = free_endpoint()
-        self._claims.bind(responder.socket, publisher.replay_endpoint, "replay")
-        self._claims.relay.start(self._loop.mailbox)
+        self._resources.bind(responder.socket, publisher.replay_endpoint, "replay")
+        self._resources.relay.start(self._loop.mailbox)
         self._subscribed = threading.Semaphore(0)
         self._loop.watch(
             publisher.socket, lambda: publisher.take_subscription() and self._subscribed.release()
@@ -64,7 +64,7 @@ class Station:
     def close(self):
         self._loop.stop()
         self._thread.join()
-        self._claims.close()
+        self._resources.close()
         self._loop.close()
 
 

@@ -33,7 +33,7 @@ RATE = demo.SAMPLE_RATE
 def rig():
     spotter = Spotter(demo.SPANS, verifier="off")
     with closing(Rig(spotter)) as rig:
-        rig.pipeline.apply([replace(rig.pipeline.sources["pbx"].config, adapt=True)], {SETTINGS: spotter})
+        rig.supervisor.apply([replace(rig.supervisor.sources["pbx"].config, adapt=True)], {SETTINGS: spotter})
         yield rig
 
 
@@ -54,7 +54,7 @@ def test_a_hanging_update_holds_up_no_stream_and_a_failing_one_ends_nothing(
         raise ZeroDivisionError
 
     monkeypatch.setattr(AdaptationEstimator, "usable", fail)
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     speak(rig, line, np.tile(demo_samples, 3))
     rig.until(lambda: len(matching(rig.seen, "detection")) == 6)
     assert not line.profile.adapted.n_positives
@@ -66,10 +66,10 @@ def test_a_hanging_update_holds_up_no_stream_and_a_failing_one_ends_nothing(
 
 def test_features_end_with_their_stream_even_while_an_update_waits(rig, demo_samples):
     busy = threading.Event()
-    rig.pipeline.learner.submit(busy.wait)
+    rig.supervisor.adaptation_worker.submit(busy.wait)
     gc.disable()
     try:
-        line = rig.intake.open(RATE)
+        line = rig.sink.open(RATE)
         speak(rig, line, np.tile(demo_samples, 3))
         features = [weakref.ref(each.embeddings) for each in line.profile.memory.examples]
         rig.heard(line)
@@ -80,10 +80,10 @@ def test_features_end_with_their_stream_even_while_an_update_waits(rig, demo_sam
 
 
 def test_muted_audio_is_never_learned_from(rig, demo_samples):
-    line = rig.intake.open(RATE)
-    rig.intake.muted_until_s = time.monotonic() + 1000
+    line = rig.sink.open(RATE)
+    rig.sink.muted_until_s = time.monotonic() + 1000
     speak(rig, line, demo_samples[: 4 * RATE])
-    rig.intake.muted_until_s = 0
+    rig.sink.muted_until_s = 0
     speak(rig, line, demo_samples[4 * RATE :])
     profile = line.profile
     rig.heard(line)

@@ -21,9 +21,9 @@ from streamkws.daemon.sources.source import Refused
 from streamkws.daemon.streams.audio_check import describe
 from streamkws.daemon.streams.capacity import Capacity
 from streamkws.daemon.streams.reader import BACKLOG_S, MAX_DIGITS
-from streamkws.daemon.streams.supervisor import Pipeline
+from streamkws.daemon.streams.supervisor import Supervisor
 from streamkws.daemon.systemd import keep_watchdog_fed
-from streamkws.daemon.threads import Loop
+from streamkws.daemon.threads import MainLoop
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.spotter import Spotter
@@ -40,12 +40,12 @@ def spotter():
 @dataclass(frozen=True)
 class Idle:
     name: str = "pbx"
-    takes = None
+    resource = None
 
     def prepare(self):
         return self
 
-    def run(self, intake, stopping):
+    def run(self, sink, stopping):
         stopping.wait()
 
     def close(self):
@@ -56,15 +56,15 @@ class Rig:
     """The loop runs only while the test waits in `until`."""
 
     def __init__(self, spotter, n_threads=1, source=None):
-        self.loop, self.seen = Loop(), []
-        self.pipeline = Pipeline(n_threads, self.loop, lambda event: self.seen.append(event.fields()))
-        self.pipeline.pool.limits = Limits(max_load=100)
+        self.loop, self.seen = MainLoop(), []
+        self.supervisor = Supervisor(n_threads, self.loop, lambda event: self.seen.append(event.fields()))
+        self.supervisor.pool.limits = Limits(max_load=100)
         self._config = SourceConfig(source or Idle(), SETTINGS, "audiosocket", dtmf=True)
         self.use(spotter)
-        self.intake = self.pipeline.sources["pbx"].intake
+        self.sink = self.supervisor.sources["pbx"].sink
 
     def use(self, spotter):
-        self.pipeline.apply([self._config], {SETTINGS: spotter})
+        self.supervisor.apply([self._config], {SETTINGS: spotter})
 
     def until(self, condition):
         return eventually(lambda: self.loop.turn() or condition())
@@ -79,7 +79,7 @@ class Rig:
     def stalled(self):
         """Holds the decoding thread inside a reply."""
         held, released = threading.Event(), threading.Event()
-        self.intake.open(RATE, reply=lambda _: held.set() or released.wait()).close("finished")
+        self.sink.open(RATE, reply=lambda _: held.set() or released.wait()).close("finished")
         assert held.wait(PATIENCE_S)
         try:
             yield
@@ -87,7 +87,7 @@ class Rig:
             released.set()
 
     def close(self):
-        self.pipeline.close()
+        self.supervisor.close()
         self.loop.close()
 
 
@@ -109,7 +109,7 @@ def places(events):
 
 def test_streams_on_several_threads_each_hear_what_a_file_gives(spotter, demo_samples):
     with contextlib.closing(Rig(spotter, n_threads=2)) as rig:
-        lines = {n * 1234: rig.intake.open(RATE) for n in range(5)}
+        lines = {n * 1234: rig.sink.open(RATE) for n in range(5)}
         for at in range(0, len(demo_samples), RATE):
             for offset, line in lines.items():
                 line.write(demo_samples[offset + at :][:RATE])
@@ -120,10 +120,10 @@ def test_streams_on_several_threads_each_hear_what_a_file_gives(spotter, demo_sa
 
 
 def test_an_overload_loses_the_oldest_audio_but_not_the_time(rig, demo_samples, caplog):
-    line, clip_s = rig.intake.open(RATE), len(demo_samples) / RATE
+    line, clip_s = rig.sink.open(RATE), len(demo_samples) / RATE
     with rig.stalled():
         line.write(np.concatenate([demo_samples] * 3 + [np.zeros(2 * RATE, np.float32)]))
-        assert status_of(rig.pipeline)["sources"]["pbx"]["lag"] == BACKLOG_S
+        assert status_of(rig.supervisor)["sources"]["pbx"]["lag"] == BACKLOG_S
     demo.assert_heard(rig.heard(line), ["turn on the lights"], offset_s=2 * clip_s)
     (overload,) = rig.until(lambda: matching(rig.seen, "overload", cause="backlog"))
     assert overload["dropped"] == pytest.approx(3 * clip_s + 2 - BACKLOG_S, abs=0.001)
@@ -131,7 +131,7 @@ def test_an_overload_loses_the_oldest_audio_but_not_the_time(rig, demo_samples, 
 
 
 def test_times_stay_exact_after_days_of_lost_audio(rig, demo_samples):
-    days_s, fresh, old = 30 * 86_400, rig.intake.open(RATE), rig.intake.open(RATE)
+    days_s, fresh, old = 30 * 86_400, rig.sink.open(RATE), rig.sink.open(RATE)
     fresh.write(demo_samples[: 4 * RATE])
     old.write(demo_samples[: 4 * RATE], lost_before=days_s * RATE)
     (first,), (later,) = rig.heard(fresh), rig.heard(old)
@@ -140,7 +140,7 @@ def test_times_stay_exact_after_days_of_lost_audio(rig, demo_samples):
 
 
 def test_a_pause_settles_a_keyword_and_old_audio_does_not_fire_again(rig, demo_samples):
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     line.write(demo_samples[: round(3.1 * RATE)])
     line.pause(RATE)
     rig.until(lambda: matching(rig.seen, "detection"))
@@ -149,17 +149,17 @@ def test_a_pause_settles_a_keyword_and_old_audio_does_not_fire_again(rig, demo_s
 
 
 def test_digital_silence_and_broken_samples_do_not_leave_it_deaf(rig, demo_samples):
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     say(
         line,
         np.concatenate([np.full(RATE, np.nan, np.float32), np.zeros(5 * RATE, np.float32), demo_samples]),
     )
-    assert -60 < status_of(rig.pipeline)["sources"]["pbx"]["level_db"] < 0
+    assert -60 < status_of(rig.supervisor)["sources"]["pbx"]["level_db"] < 0
     demo.assert_heard(rig.heard(line), offset_s=6)
 
 
 def test_a_stream_of_nothing_but_nan_is_mentioned_and_harms_no_other(rig, demo_samples, caplog):
-    broken, line = rig.intake.open(RATE), rig.intake.open(RATE)
+    broken, line = rig.sink.open(RATE), rig.sink.open(RATE)
     say(broken, np.full(2 * RATE, np.nan, np.float32))
     assert rig.heard(broken) == []
     assert "all NaN" in caplog.text
@@ -168,7 +168,7 @@ def test_a_stream_of_nothing_but_nan_is_mentioned_and_harms_no_other(rig, demo_s
 
 
 def test_a_change_of_keywords_in_the_middle_of_one_loses_nothing(rig, demo_samples):
-    line, middle = rig.intake.open(RATE), round(2.7 * RATE)
+    line, middle = rig.sink.open(RATE), round(2.7 * RATE)
     say(line, demo_samples[:middle])
     rig.use(Spotter(["open the garage", *demo.SPANS], verifier="off"))
     say(line, demo_samples[middle:])
@@ -176,10 +176,10 @@ def test_a_change_of_keywords_in_the_middle_of_one_loses_nothing(rig, demo_sampl
 
 
 def test_a_digit_carries_its_time_and_is_withheld_during_a_mute(rig):
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     line.pause(2 * RATE)
     line.dtmf("1")
-    rig.intake.muted_until_s = time.monotonic() + 3600
+    rig.sink.muted_until_s = time.monotonic() + 3600
     line.dtmf("2")
     rig.heard(line)
     assert [(each["digit"], each["at"]) for each in matching(rig.seen, "dtmf")] == [("1", 2)]
@@ -187,27 +187,27 @@ def test_a_digit_carries_its_time_and_is_withheld_during_a_mute(rig):
 
 def test_a_flood_of_digits_is_cut_short(rig, monkeypatch):
     monkeypatch.setattr("streamkws.daemon.streams.reader.DIGITS_WINDOW_S", 3600)
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     for _ in range(MAX_DIGITS + 5):
         line.dtmf("1")
     rig.heard(line)
     assert len(matching(rig.seen, "dtmf")) == MAX_DIGITS
-    assert rig.intake.counts("rejected") == {"too many DTMF digits": 5}
+    assert rig.sink.counts("rejected") == {"too many DTMF digits": 5}
 
 
 def test_near_misses_are_published_with_their_phones(rig, demo_samples):
     rig.use(Spotter(["hey computer"], verifier="off", fa_per_hour=1e-30, candidates=True))
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     line.write(demo_samples[: 4 * RATE])
     assert rig.heard(line) == []
     assert matching(rig.seen, "near_miss", keyword="hey computer")[0]["phones"][0]["phone"] == "HH"
 
 
 def test_past_its_capacity_it_refuses_new_calls_and_keeps_the_old(rig, demo_samples):
-    lines = [rig.intake.open(RATE) for _ in range(3)]
-    rig.pipeline.pool.capacity.record(busy_s=1e6, audio_s=1)
+    lines = [rig.sink.open(RATE) for _ in range(3)]
+    rig.supervisor.pool.capacity.record(busy_s=1e6, audio_s=1)
     with pytest.raises(Refused, match="no CPU time"):
-        rig.intake.open(RATE)
+        rig.sink.open(RATE)
     assert rig.until(lambda: matching(rig.seen, "overload", cause="capacity", refused=1))
     for line in lines:
         line.write(demo_samples[: 4 * RATE])
@@ -215,9 +215,9 @@ def test_past_its_capacity_it_refuses_new_calls_and_keeps_the_old(rig, demo_samp
 
 
 def test_a_daemon_whose_sources_are_full_shows_no_room(rig, spotter):
-    rig.pipeline.apply([replace(rig.pipeline.sources["pbx"].config, max_streams=1)], {SETTINGS: spotter})
-    rig.intake.open(RATE)
-    assert status_of(rig.pipeline).items() >= {"streams": 1, "capacity": 1}.items()
+    rig.supervisor.apply([replace(rig.supervisor.sources["pbx"].config, max_streams=1)], {SETTINGS: spotter})
+    rig.sink.open(RATE)
+    assert status_of(rig.supervisor).items() >= {"streams": 1, "capacity": 1}.items()
 
 
 def test_capacity_follows_the_measured_cost_and_the_number_of_threads():
@@ -230,7 +230,7 @@ def test_capacity_follows_the_measured_cost_and_the_number_of_threads():
 
 
 def test_nothing_of_a_stream_outlives_it(rig, demo_samples):
-    line = rig.intake.open(RATE)
+    line = rig.sink.open(RATE)
     line.write(demo_samples[: 4 * RATE])
     stream = weakref.ref(line.stream)
     rig.heard(line)
@@ -238,7 +238,7 @@ def test_nothing_of_a_stream_outlives_it(rig, demo_samples):
 
 
 def test_a_client_whose_reply_fails_disturbs_no_other(rig, demo_samples):
-    lines = [rig.intake.open(RATE, reply=reply) for reply in (lambda _: 1 / 0, None)]
+    lines = [rig.sink.open(RATE, reply=reply) for reply in (lambda _: 1 / 0, None)]
     for line in lines:
         line.write(demo_samples[: 4 * RATE])
     assert [len(rig.heard(line)) for line in lines] == [1, 1]
@@ -246,7 +246,7 @@ def test_a_client_whose_reply_fails_disturbs_no_other(rig, demo_samples):
 
 def test_a_failing_thread_ends_the_run_rather_than_leaving_it_deaf(spotter):
     class Broken(Idle):
-        def run(self, intake, stopping):
+        def run(self, sink, stopping):
             raise ZeroDivisionError
 
     with contextlib.closing(Rig(spotter, source=Broken())) as rig, pytest.raises(ZeroDivisionError):
@@ -254,7 +254,7 @@ def test_a_failing_thread_ends_the_run_rather_than_leaving_it_deaf(spotter):
 
 
 def test_a_reload_that_is_ready_only_after_the_stop_starts_no_source(rig, spotter):
-    rig.pipeline.close()
+    rig.supervisor.close()
     with pytest.raises(InputError, match="is stopping"):
         rig.use(spotter)
 
@@ -270,7 +270,7 @@ def test_the_watchdog_starves_while_decoding_is_stuck(rig, short_path, monkeypat
     monkeypatch.delenv("WATCHDOG_PID", raising=False)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as manager:
         manager.bind(str(short_path / "notify"))
-        keep_watchdog_fed(rig.loop, rig.pipeline.pool.turned_s)
+        keep_watchdog_fed(rig.loop, rig.supervisor.pool.turned_s)
         with rig.stalled():
             assert eventually(fed)  # for the turns before
             until_s = time.monotonic() + 0.6
@@ -281,22 +281,22 @@ def test_the_watchdog_starves_while_decoding_is_stuck(rig, short_path, monkeypat
 
 def test_a_capture_that_hangs_starves_the_watchdog_and_a_reload_replaces_it(spotter, monkeypatch):
     class HangsOnce(Idle):
-        def run(self, intake, stopping):
-            intake.back()
-            runs.append(intake)
+        def run(self, sink, stopping):
+            sink.back()
+            runs.append(sink)
             (released if len(runs) == 1 else stopping).wait()
 
     runs, released = [], threading.Event()
     monkeypatch.setattr("streamkws.daemon.streams.faults.HUNG_S", 1)
     with contextlib.closing(Rig(spotter, source=HangsOnce())) as rig:
         rig.until(lambda: matching(rig.seen, "source_lost"))
-        assert not status_of(rig.pipeline)["ready"]
-        stuck_s = rig.pipeline.turned_s()
-        rig.heard(rig.intake.open(RATE))
-        assert rig.pipeline.turned_s() == stuck_s
+        assert not status_of(rig.supervisor)["ready"]
+        stuck_s = rig.supervisor.turned_s()
+        rig.heard(rig.sink.open(RATE))
+        assert rig.supervisor.turned_s() == stuck_s
         rig.use(spotter)
         rig.until(lambda: matching(rig.seen, "source_back"))
-        assert len(runs) == 2 and rig.pipeline.turned_s() > stuck_s
+        assert len(runs) == 2 and rig.supervisor.turned_s() > stuck_s
         released.set()
 
 

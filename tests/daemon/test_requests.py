@@ -9,11 +9,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from rigs import wire
 
-from streamkws.daemon.control.commands import Commands
+from streamkws.daemon.control.commands import DaemonCommands
 from streamkws.daemon.control.requests import MAX_TEXT, parse_request
 from streamkws.errors import InputError
 
-COMMANDS = Commands(None, None, SimpleNamespace(worker=None), lambda: {}).table
+COMMANDS = DaemonCommands(None, None, SimpleNamespace(worker=None), lambda: {}).table
 ADD = {"command": "add", "phrase": "stop", "source": "pbx", "phones": ["S T AA P"], "fa_per_hour": 1}
 KINDS = {"phrase": str, "source": str, "phones": list, "fa_per_hour": int | float}
 

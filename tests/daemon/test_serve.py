@@ -18,7 +18,7 @@ from rigs.daemon import Served, audiosocket, get, matching
 from rigs.processes import PATIENCE_S, STREAMKWS, disk_full_after, eventually, free_port
 from rigs.sources import read_to_end
 
-from streamkws.daemon.events.clips import Clip, ClipStore
+from streamkws.daemon.events.clips import AudioClip, ClipStore
 
 RATE = demo.SAMPLE_RATE
 
@@ -100,14 +100,14 @@ def test_a_clip_holds_the_keywords_audio(serve, demo_samples):
 
 
 def test_the_oldest_clips_give_way_to_the_cap_also_after_a_restart(tmp_path):
-    clip, folder = Clip(np.zeros(4000, np.int16), 8000, 0), tmp_path / "clips"
+    clip, folder = AudioClip(np.zeros(4000, np.int16), 8000, 0), tmp_path / "clips"
     saved = [ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(3)]
     assert sorted(folder.iterdir()) == saved[1:]
     assert ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=5000) is None
 
 
 def test_a_full_disk_is_named_once_and_leaves_no_broken_clip(tmp_path, caplog):
-    clip, store = Clip(np.zeros(4000, np.int16), 8000, 0), ClipStore(tmp_path)
+    clip, store = AudioClip(np.zeros(4000, np.int16), 8000, 0), ClipStore(tmp_path)
     with disk_full_after(100):
         saved = [store.save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(2)]
     assert saved == [None, None]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rigs import wire
 from rigs.processes import eventually
-from rigs.sources import RecordedLine, Running
+from rigs.sources import RecordedStream, Running
 
 SECONDS, PACKETS_PER_S = 4, 50
 GROUPS = 10  # the calls' packets are spread over each 20 ms
@@ -49,12 +49,12 @@ def place_calls(kind, port, n_calls):
                 call.sendall(packet)
 
 
-def count_only(line, samples, lost_before=0):
-    line.clock += len(samples)
+def count_only(stream, samples, lost_before=0):
+    stream.clock += len(samples)
 
 
 def main(kind, n_calls):
-    RecordedLine.write = count_only
+    RecordedStream.write = count_only
     entry = {"type": "rtp" if kind == "g722" else kind}
     with tempfile.TemporaryDirectory() as folder:
         if kind == "twilio":
@@ -65,10 +65,12 @@ def main(kind, n_calls):
                 target=place_calls, args=(kind, source.port, n_calls)
             )
             caller.start()
-            eventually(lambda: len(source.lines) == n_calls)
+            eventually(lambda: len(source.streams) == n_calls)
 
             def totals():
-                return time.process_time(), sum(line.clock / line.sample_rate for line in source.lines)
+                return time.process_time(), sum(
+                    stream.clock / stream.sample_rate for stream in source.streams
+                )
 
             before = totals()
             time.sleep(SECONDS)

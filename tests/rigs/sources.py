@@ -27,7 +27,7 @@ def read_to_end(connection):
     return received
 
 
-class RecordedLine:
+class RecordedStream:
     def __init__(self, sample_rate, identity, details, reply):
         self.sample_rate, self.identity, self.details, self.reply = sample_rate, identity, details, reply
         self.clock = 0
@@ -70,22 +70,22 @@ class RecordedLine:
         return audio
 
 
-class RecordedIntake:
+class RecordedSink:
     def __init__(self):
-        self.lines, self.rejections = [], Counter()
+        self.streams, self.rejections = [], Counter()
         self.states = []  # "back", or the cause of a loss
         self.keywords = ["hey computer", "turn on the lights"]
         self.room, self.refusals = 1 << 30, 0
         self.stuck = False
 
     def open(self, sample_rate, *, identity=None, details=None, reply=None):
-        if sum(line.ending is None for line in self.lines) >= self.room:
+        if sum(stream.ending is None for stream in self.streams) >= self.room:
             self.refusals += 1
             raise Refused
-        line = RecordedLine(sample_rate, identity, details, reply)
-        line.stuck = self.stuck
-        self.lines.append(line)
-        return line
+        stream = RecordedStream(sample_rate, identity, details, reply)
+        stream.stuck = self.stuck
+        self.streams.append(stream)
+        return stream
 
     def phrases(self):
         return self.keywords
@@ -102,18 +102,18 @@ class RecordedIntake:
     def rejected(self, cause, sender=None):
         self.rejections[cause] += 1
 
-    def line(self, number=0):
+    def stream(self, number=0):
         """Waits for this stream to begin."""
-        eventually(lambda: len(self.lines) > number)
-        return self.lines[number]
+        eventually(lambda: len(self.streams) > number)
+        return self.streams[number]
 
     def ended(self, number=0):
         """Waits for this stream to end."""
-        eventually(lambda: self.line(number).ending)
-        return self.lines[number]
+        eventually(lambda: self.stream(number).ending)
+        return self.streams[number]
 
 
-class Running(RecordedIntake):
+class Running(RecordedSink):
     """A source in its thread. A network source gets a free port on its default address."""
 
     def __init__(self, folder, **entry):
@@ -149,5 +149,5 @@ class Running(RecordedIntake):
         if self._failure:
             raise self._failure
         assert not self._thread.is_alive()
-        assert all(line.ending for line in self.lines)
+        assert all(stream.ending for stream in self.streams)
         assert "internal error" not in self.rejections

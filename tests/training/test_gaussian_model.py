@@ -86,7 +86,7 @@ def test_streams_in_one_batch_hear_what_each_would_alone(spotter, sentence):
 
 def test_it_runs_in_the_daemons_pipeline(spotter, sentence):
     with contextlib.closing(test_pipeline.Rig(spotter)) as rig:
-        line = rig.intake.open(16000)
+        line = rig.sink.open(16000)
         test_pipeline.say(line, sentence)
         assert [event["keyword"] for event in rig.heard(line)] == ["purple monkey"]
 

@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, OverflowMethod
 from rich.text import Text
 
 from streamkws.cli.console import columns, printable
-from streamkws.cli.live.state import Board
+from streamkws.cli.live.state import ViewState
 from streamkws.daemon.events.event import Event
 from streamkws.detection import Detection
 
@@ -23,9 +23,9 @@ SURE_PHONE, DOUBTFUL_PHONE = 0.3, 0.03
 class Drawing:
     """rich asks for the lines anew at each refresh, with the terminal's size then."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self._longest = max(len("keyword"), *map(columns, board.budgets))
+    def __init__(self, state: ViewState) -> None:
+        self._state = state
+        self._longest = max(len("keyword"), *map(columns, state.budgets))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         self._width, height = options.max_width, options.size.height
@@ -37,8 +37,8 @@ class Drawing:
         self._bar_width = min(max(self._width - self._name_width - figures_width, 5), WIDEST_BAR)
 
         gap = [Text()] if height >= ROOMY_HEIGHT else []
-        trouble = list(text.wrap(console, self._width))[:2] if (text := self._trouble()) else []
-        top = [self._title(), self._level(), *trouble, *gap]
+        warning = list(text.wrap(console, self._width))[:2] if (text := self._warning()) else []
+        top = [self._title(), self._level(), *warning, *gap]
         bottom = [*gap, *self._learned()]
         room = max(height - len(top) - len(gap) - len(bottom), 2)
         keywords = list(self._keywords(max(room // 2, room - 8, 2)))
@@ -50,59 +50,59 @@ class Drawing:
             yield line
 
     def _title(self) -> Text:
-        verifier = "on" if self._board.verifying else "off"
+        verifier = "on" if self._state.verifying else "off"
         more = f"  verifier {verifier}  Ctrl-C ends", "dim"
-        return Text.assemble(("streamkws  ", "bold"), printable(self._board.device), more)
+        return Text.assemble(("streamkws  ", "bold"), printable(self._state.device), more)
 
     def _level(self) -> Text:
-        board = self._board
-        is_clipped = board.now_s - board.clipped_s < FRESH_S
-        bar = self._bar(1 - board.level_db / QUIETEST_DB, "red" if is_clipped else "cyan")
-        figure = ("  clipping", "bold red") if is_clipped else (f"{board.level_db:5.0f} dBFS", "dim")
+        state = self._state
+        is_clipped = state.now_s - state.clipped_s < FRESH_S
+        bar = self._bar(1 - state.level_db / QUIETEST_DB, "red" if is_clipped else "cyan")
+        figure = ("  clipping", "bold red") if is_clipped else (f"{state.level_db:5.0f} dBFS", "dim")
         return Text.assemble(self._name("level", "dim"), bar, figure)
 
-    def _trouble(self) -> Text:
-        board = self._board
-        if not (board.trouble or board.has_sound) and board.now_s - board.first_audio_s > FRESH_S:
+    def _warning(self) -> Text:
+        state = self._state
+        if not (state.warning or state.has_sound) and state.now_s - state.first_audio_s > FRESH_S:
             return Text("only silence so far; is it muted? streamkws doctor finds out", "yellow")
-        return Text(printable(board.trouble), "yellow")
+        return Text(printable(state.warning), "yellow")
 
     def _keywords(self, room: int) -> Iterator[Text]:
         """If they do not all fit, those heard last come first."""
-        board, at = self._board, round(THRESHOLD_AT * self._bar_width)
+        state, at = self._state, round(THRESHOLD_AT * self._bar_width)
         scale = f"{' ' * (at - 4)}threshold"[: self._bar_width].ljust(self._bar_width)
         heading = "  fa/hour  heard  lessons" if self._is_roomy else " fa/hour   n"
         yield Text.assemble(self._name("keyword"), scale, heading, style="dim")
-        if len(board.budgets) < room:
-            yield from map(self._keyword, board.budgets)
+        if len(state.budgets) < room:
+            yield from map(self._keyword, state.budgets)
             return
-        unheard = (phrase for phrase in board.budgets if phrase not in board.latest)
+        unheard = (phrase for phrase in state.budgets if phrase not in state.latest)
         shown = max(room - 2, 1)
         yield from map(
-            self._keyword, itertools.islice(itertools.chain(reversed(board.latest), unheard), shown)
+            self._keyword, itertools.islice(itertools.chain(reversed(state.latest), unheard), shown)
         )
         if room > 2:
-            yield Text(f"and {len(board.budgets) - shown} more", "dim")
+            yield Text(f"and {len(state.budgets) - shown} more", "dim")
 
     def _keyword(self, phrase: str) -> Text:
-        board, share, rate, style, is_fresh = self._board, 0.0, "", "", False
-        if phrase in board.latest:
-            heard_s, found = board.latest[phrase]
-            share = THRESHOLD_AT + math.log10(board.budgets[phrase] / max(found.fa_per_hour, 1e-30)) / DECADES
+        state, share, rate, style, is_fresh = self._state, 0.0, "", "", False
+        if phrase in state.latest:
+            heard_s, found = state.latest[phrase]
+            share = THRESHOLD_AT + math.log10(state.budgets[phrase] / max(found.fa_per_hour, 1e-30)) / DECADES
             share = max(share, 1 / self._bar_width)
-            is_fresh = board.now_s - heard_s < FRESH_S
+            is_fresh = state.now_s - heard_s < FRESH_S
             rate, style = _rate(found), f"{'bold' if is_fresh else 'dim'} {_colour(found)}"
-        figures = f" {rate:>7} {board.counts[phrase]:>3}"
+        figures = f" {rate:>7} {state.counts[phrase]:>3}"
         if self._is_roomy:
-            lessons = board.profile.adapted.n_positives.get(phrase, 0) if board.profile else "-"
-            figures = f"  {rate:>7}  {board.counts[phrase]:>5}  {lessons:>7}"
+            n_positives = state.profile.adapted.n_positives.get(phrase, 0) if state.profile else "-"
+            figures = f"  {rate:>7}  {state.counts[phrase]:>5}  {n_positives:>7}"
         bar = self._bar(share, style, threshold=True)
         return Text.assemble(self._name(phrase, style if is_fresh else ""), bar, figures)
 
     def _events(self) -> Iterator[Text]:
-        if not self._board.events:
+        if not self._state.events:
             yield Text("say a keyword", "dim")
-        for event in self._board.events:
+        for event in self._state.events:
             yield from self._event(event)
 
     def _event(self, event: Event) -> Iterator[Text]:
@@ -129,13 +129,13 @@ class Drawing:
         yield line
 
     def _learned(self) -> list[Text]:
-        if not (profile := self._board.profile):
+        if not (profile := self._state.profile):
             return [Text("nothing is being learned", "dim")]
         adapted, count = profile.adapted, len(profile.memory.examples)
         voice = [f"{count} example{'s' * (count != 1)}"]
         if adapted.gaussians and adapted.gaussians.offsets:
             voice.append(
-                f"fitted for {len(adapted.gaussians.offsets)} of {len(self._board.budgets)} keywords"
+                f"fitted for {len(adapted.gaussians.offsets)} of {len(self._state.budgets)} keywords"
             )
         if adapted.propagation:
             voice.append("comparing repeats")
@@ -143,7 +143,7 @@ class Drawing:
             voice.append("not fitted yet")
         if profile.memory.is_frozen:
             voice.append("frozen")
-        room = "removing echoes" if self._board.has_echoes else "no echoes found"
+        room = "removing echoes" if self._state.has_echoes else "no echoes found"
         parts = [Text.assemble(("voice ", "dim"), ", ".join(voice)), Text.assemble(("room ", "dim"), room)]
         joined = Text("   ").join(parts)
         return [joined] if joined.cell_len <= self._width else parts

@@ -14,11 +14,11 @@ from rich.live import Live
 
 from streamkws.arrays import Floats
 from streamkws.cli.live.drawing import Drawing
-from streamkws.cli.live.state import Board
+from streamkws.cli.live.state import ViewState
 from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.streams.audio_check import MAX_BLOCKS
-from streamkws.daemon.streams.sink import SourceIntake
-from streamkws.daemon.threads import Loop
+from streamkws.daemon.streams.sink import SourceSink
+from streamkws.daemon.threads import MainLoop
 
 FRAME_S = 0.1
 WARNING_S = 10.0  # for which one is shown
@@ -62,7 +62,7 @@ def _is_in_foreground() -> bool:
 
 
 @contextlib.contextmanager
-def _giving_way(live: Live, loop: Loop) -> Iterator[None]:
+def _giving_way(live: Live, loop: MainLoop) -> Iterator[None]:
     """Restores the terminal at the end, and before Ctrl-Z stops the process."""
 
     def handle(_number: int, _frame: object) -> None:
@@ -82,28 +82,28 @@ def _giving_way(live: Live, loop: Loop) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def showing(intake: SourceIntake, loop: Loop, afterwards: Emit) -> Iterator[Emit]:
+def showing(sink: SourceSink, loop: MainLoop, afterwards: Emit) -> Iterator[Emit]:
     """Gives what takes the events. When the view is gone, `afterwards` gets the detections among them."""
-    spotter, began_s = intake.hearing.spotter, time.monotonic()
-    board = Board(
+    spotter, began_s = sink.setup.spotter, time.monotonic()
+    state = ViewState(
         dict(zip(spotter.pipeline.phrases, spotter.pipeline.budgets, strict=True)), spotter.verifying
     )
     tap: deque[Floats] = deque(maxlen=MAX_BLOCKS)
     detections: deque[Event] = deque(maxlen=MOST_KEPT)
     console = Console(force_terminal=True)
-    live = Live(Drawing(board), console=console, screen=True, auto_refresh=False, redirect_stderr=False)
+    live = Live(Drawing(state), console=console, screen=True, auto_refresh=False, redirect_stderr=False)
 
     def take(event: Event) -> None:
-        board.add(event)
+        state.add(event)
         if event.type == "detection":
             detections.append(event)
 
     def refresh() -> None:
-        for line in intake.lines:
-            line.tap, board.profile, board.has_echoes = tap, line.profile, line.removes_echoes
-            board.device = f"{line.details['device']}, {line.sample_rate} Hz"
-        board.trouble = intake.cause or log.recent_warning()
-        board.hear([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
+        for line in sink.lines:
+            line.tap, state.profile, state.has_echoes = tap, line.profile, line.removes_echoes
+            state.device = f"{line.details['device']}, {line.sample_rate} Hz"
+        state.warning = sink.cause or log.recent_warning()
+        state.add_audio([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
         if _is_in_foreground():
             live.start()  # at first, and again after Ctrl-Z
             live.refresh()

@@ -17,11 +17,11 @@ FALL_DB_PER_S = 40.0
 
 
 @dataclass
-class Board:
+class ViewState:
     budgets: dict[str, float]  # by keyword
     verifying: bool
     device: str = "opening the microphone"
-    trouble: str = ""
+    warning: str = ""
     now_s: float = 0.0
     level_db: float = SILENCE_DB
     clipped_s: float = -math.inf  # when it last was
@@ -49,7 +49,7 @@ class Board:
         self.latest[found.keyword] = self.now_s, found
         self.counts[found.keyword] += found.accepted
 
-    def hear(self, blocks: list[Floats], now_s: float) -> None:
+    def add_audio(self, blocks: list[Floats], now_s: float) -> None:
         elapsed_s, self.now_s = now_s - self.now_s, now_s
         self.level_db = max(SILENCE_DB, self.level_db - FALL_DB_PER_S * elapsed_s)
         for block in blocks:

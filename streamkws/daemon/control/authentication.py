@@ -6,17 +6,17 @@ import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
 from streamkws.daemon.control.requests import Responder
-from streamkws.daemon.resources import Claims
+from streamkws.daemon.resources import Resources
 
 
-class Gate:
+class CurveAuthenticator:
     """CURVE alone would encrypt, but admit any client that knows the daemon's public key."""
 
-    def __init__(self, claims: Claims, allowed_keys: Callable[[], Collection[bytes]]) -> None:
+    def __init__(self, resources: Resources, allowed_keys: Callable[[], Collection[bytes]]) -> None:
         self._allowed_keys = allowed_keys
-        authenticator = ThreadAuthenticator(claims.context)
+        authenticator = ThreadAuthenticator(resources.context)
         authenticator.start()
-        claims.callback(authenticator.stop)
+        resources.callback(authenticator.stop)
         authenticator.configure_curve_callback(credentials_provider=self)
 
     def guard(self, responder: Responder, key_pair: tuple[bytes, bytes]) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MOST_ENTRIES = 10_000
 
 
-class Entry(NamedTuple):
+class FeedbackEntry(NamedTuple):
     seq: int
     source: str | None
     stream: str | None
@@ -25,25 +25,25 @@ class Entry(NamedTuple):
     example: int | None
     profile: "weakref.ref[Profile] | None"  # weak, so that a stream's features end with it
 
-    def overlaps(self, other: "Entry") -> bool:
+    def overlaps(self, other: "FeedbackEntry") -> bool:
         same = (self.stream, self.keyword) == (other.stream, other.keyword) and self.profile is other.profile
         return same and self.start < other.end and other.start < self.end
 
 
-class Ledger:
+class FeedbackIndex:
     """Only the main thread may use it."""
 
     def __init__(self) -> None:
-        self._entries: deque[Entry] = deque(maxlen=MOST_ENTRIES)
+        self._entries: deque[FeedbackEntry] = deque(maxlen=MOST_ENTRIES)
         self._last_seq = 0
 
     def note(self, seq: int, event: Event) -> None:
         self._last_seq = seq
         if found := event.detection:
             where = event.source, event.stream, found.keyword, found.start, found.end
-            self._entries.append(Entry(seq, *where, found.example, event.profile))
+            self._entries.append(FeedbackEntry(seq, *where, found.example, event.profile))
 
-    def find(self, seq: int, in_use: Collection["Profile"]) -> tuple["Profile", Entry]:
+    def find(self, seq: int, in_use: Collection["Profile"]) -> tuple["Profile", FeedbackEntry]:
         """The profile, and the entry whose example it keeps of that event's speech."""
         entry = self._entry(seq)
         if entry.profile is None:
@@ -63,7 +63,7 @@ class Ledger:
             "came while the profile was frozen, or went with a roll-back or a reset"
         )
 
-    def _entry(self, seq: int) -> Entry:
+    def _entry(self, seq: int) -> FeedbackEntry:
         if entry := next((each for each in self._entries if each.seq == seq), None):
             return entry
         if seq > self._last_seq:

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from streamkws.daemon.config import SourceConfig
-from streamkws.daemon.streams.supervisor import Running
+from streamkws.daemon.streams.supervisor import RunningSource
 
 
-class Loss(NamedTuple):
+class ChangeLoss(NamedTuple):
     source: str
     kind: str
     text: str
 
 
-class Before(NamedTuple):
+class SourceSnapshot(NamedTuple):
     """A source just before the change."""
 
     config: SourceConfig
@@ -22,14 +22,14 @@ class Before(NamedTuple):
     profile: object  # the named one, or whether each stream has its own
 
     @classmethod
-    def of(cls, running: Running) -> "Before":
-        intake = running.intake
-        return cls(running.config, intake.n_open, intake.hearing.spotter.verifying, intake.hearing.adapt)
+    def of(cls, running: RunningSource) -> "SourceSnapshot":
+        sink = running.sink
+        return cls(running.config, sink.n_open, sink.setup.spotter.verifying, sink.setup.adapt)
 
 
 def of_edits(
     read: Sequence[SourceConfig], edited: Sequence[SourceConfig], new: Sequence[SourceConfig]
-) -> Iterator[Loss]:
+) -> Iterator[ChangeLoss]:
     """What `add` and `remove` changed in the file that was `read`, and the `new` one does not repeat."""
     coming = {each.name: each.settings.keywords for each in new}
     names = {each.name for each in edited}
@@ -39,32 +39,34 @@ def of_edits(
         will_have = set(coming.get(source.name, of_renamed))
         for keyword in source.settings.keywords:
             if keyword not in had and keyword not in will_have:
-                yield Loss(
+                yield ChangeLoss(
                     source.name, "added", f'the keyword "{keyword.phrase}", as "ctl add" gave it, is gone'
                 )
         removed = {each.phrase for each in had} - {each.phrase for each in has}
         for phrase in sorted(removed & {each.phrase for each in will_have}):
-            yield Loss(source.name, "removed", f'the keyword "{phrase}", which "ctl remove" took, is back')
+            yield ChangeLoss(
+                source.name, "removed", f'the keyword "{phrase}", which "ctl remove" took, is back'
+            )
 
 
-def of_sources(before: Sequence[Before], after: Mapping[str, Running]) -> Iterator[Loss]:
+def of_sources(before: Sequence[SourceSnapshot], after: Mapping[str, RunningSource]) -> Iterator[ChangeLoss]:
     was_verifying = any(each.is_verifying for each in before)
     for name, source in after.items():
         is_wanted = source.config.settings.verifier != "off"
-        if was_verifying and is_wanted and not source.intake.hearing.spotter.verifying:
-            yield Loss(name, "verifier", "the verifier is off, so more keywords will be missed")
+        if was_verifying and is_wanted and not source.sink.setup.spotter.verifying:
+            yield ChangeLoss(name, "verifier", "the verifier is off, so more keywords will be missed")
     for old, n_streams, _, profile in before:
         running = after.get(old.name)
         new = running.config if running else None
         has_ended = not new or new.source != old.source
         if has_ended and old.takes_calls and n_streams:
-            yield Loss(old.name, "calls", f"{n_streams} call(s) were ended")
+            yield ChangeLoss(old.name, "calls", f"{n_streams} call(s) were ended")
         if running and old.profile and running.config.profile == old.profile:
-            if running.intake.hearing.adapt is not profile:
+            if running.sink.setup.adapt is not profile:
                 text = f'the profile "{old.profile}" was learned with another model, and is set aside'
-                yield Loss(old.name, "profile", text)
+                yield ChangeLoss(old.name, "profile", text)
         elif profile is True and n_streams and (has_ended or not new or _learning(new) != _learning(old)):
-            yield Loss(old.name, "adaptation", f"what {n_streams} stream(s) had learned is forgotten")
+            yield ChangeLoss(old.name, "adaptation", f"what {n_streams} stream(s) had learned is forgotten")
 
 
 def _learning(source: SourceConfig) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from streamkws.daemon.events.event import Event
 from streamkws.daemon.records import read_record, write_record
-from streamkws.daemon.streams.supervisor import Running
+from streamkws.daemon.streams.supervisor import RunningSource
 from streamkws.daemon.threads import Mailbox, Worker
 from streamkws.errors import InputError
 
@@ -32,7 +32,7 @@ class Mutes:
 
     def __init__(self, state_dir: Path, mailbox: Mailbox) -> None:
         self._path, self._mailbox = state_dir / FILE_NAME, mailbox
-        self._sources: Mapping[str, Running] = {}
+        self._sources: Mapping[str, RunningSource] = {}
         self._inputs: dict[str, str] = {}  # by source
         self._until_s: dict[Mute, float] = {}
         try:
@@ -53,7 +53,7 @@ class Mutes:
             raise InputError(f"that is in force, but a restart would undo it: {error}") from error
         return muted
 
-    def follow(self, sources: Mapping[str, Running]) -> None:
+    def follow(self, sources: Mapping[str, RunningSource]) -> None:
         """Hands the mutes on to a new set of sources. Call it before those begin to capture.
 
         A mute goes to the source of the same name, and to any that took over its input. If there is neither,
@@ -74,7 +74,7 @@ class Mutes:
         unaware = [
             name
             for name, each in sources.items()
-            if self._muted_until_s(name) > max(now_s, each.intake.muted_until_s)
+            if self._muted_until_s(name) > max(now_s, each.sink.muted_until_s)
         ]
         for name, seconds in self._enforce(unaware, now_s).items():
             log.warning("%s: muted for %.0f s more, by an earlier mute", name, seconds)
@@ -138,8 +138,8 @@ class Mutes:
     def _enforce(self, sources: Collection[str], now_s: float) -> dict[str, float]:
         remaining = {}
         for name in sources:
-            intake = self._sources[name].intake
-            intake.muted_until_s = self._muted_until_s(name)
-            remaining[name] = round(max(0.0, intake.muted_until_s - now_s), 3)
-            intake.emit(Event("mute", name, body={"seconds": remaining[name]}))
+            sink = self._sources[name].sink
+            sink.muted_until_s = self._muted_until_s(name)
+            remaining[name] = round(max(0.0, sink.muted_until_s - now_s), 3)
+            sink.emit(Event("mute", name, body={"seconds": remaining[name]}))
         return remaining

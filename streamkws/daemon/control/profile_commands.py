@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from streamkws.daemon.control.feedback import Ledger
-from streamkws.daemon.control.reconfiguration import Setup
-from streamkws.daemon.control.requests import Answer, Command
-from streamkws.daemon.streams.supervisor import Pipeline
+from streamkws.daemon.control.feedback import FeedbackIndex
+from streamkws.daemon.control.reconfiguration import ConfigManager
+from streamkws.daemon.control.requests import Answer, RequestHandler
+from streamkws.daemon.streams.supervisor import Supervisor
 from streamkws.daemon.threads import Mailbox
 from streamkws.errors import InputError
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Learning(NamedTuple):
+class ActiveProfile(NamedTuple):
     """A named profile, or what one stream has learned."""
 
     source: str
@@ -38,16 +38,18 @@ class Learning(NamedTuple):
 class ProfileCommands:
     """Changes are slow commands, since they answer once they are on the disk."""
 
-    def __init__(self, setup: Setup, pipeline: Pipeline, mailbox: Mailbox, ledger: Ledger, run: str) -> None:
-        self._setup, self._pipeline, self._mailbox = setup, pipeline, mailbox
-        self._ledger, self._run = ledger, run
+    def __init__(
+        self, manager: ConfigManager, supervisor: Supervisor, mailbox: Mailbox, index: FeedbackIndex, run: str
+    ) -> None:
+        self._manager, self._supervisor, self._mailbox = manager, supervisor, mailbox
+        self._index, self._run = index, run
         self.table = {
-            "profiles": Command(self.profiles),
-            "freeze": Command(self.freeze, is_slow=True),
-            "thaw": Command(self.thaw, is_slow=True),
-            "rollback": Command(self.rollback, is_slow=True),
-            "reset": Command(self.reset, is_slow=True),
-            "feedback": Command(self.feedback, is_slow=True),
+            "profiles": RequestHandler(self.profiles),
+            "freeze": RequestHandler(self.freeze, is_slow=True),
+            "thaw": RequestHandler(self.thaw, is_slow=True),
+            "rollback": RequestHandler(self.rollback, is_slow=True),
+            "reset": RequestHandler(self.reset, is_slow=True),
+            "feedback": RequestHandler(self.feedback, is_slow=True),
         }
 
     def profiles(
@@ -81,13 +83,13 @@ class ProfileCommands:
             return self._change([chosen], "reset", lambda each: (each.stored or each.profile).reset())
         finally:
             if had_pronunciations:
-                self._setup.refresh()
+                self._manager.refresh()
 
     def feedback(self, seq: int, right: bool, run: str | None = None) -> Answer:
         if run not in (None, self._run):
             raise InputError("that event is from another run of the daemon")
         in_use = {each.profile: each for each in self._chosen(None, None, None)}
-        profile, entry = self._mailbox.ask(lambda: self._ledger.find(seq, in_use))
+        profile, entry = self._mailbox.ask(lambda: self._index.find(seq, in_use))
         answer = self._change(
             [in_use[profile]],
             f"told that event {seq} was {'right' if right else 'wrong'}",
@@ -95,7 +97,9 @@ class ProfileCommands:
         )
         return {**answer, "keyword": entry.keyword}
 
-    def _change(self, chosen: list[Learning], what: str, change: Callable[[Learning], None]) -> Answer:
+    def _change(
+        self, chosen: list[ActiveProfile], what: str, change: Callable[[ActiveProfile], None]
+    ) -> Answer:
         for each in chosen:
             change(each)
             log.info("%s: its profile was %s", each.source, what)
@@ -108,7 +112,7 @@ class ProfileCommands:
                     ) from error
         return {"changed": [each.label() for each in chosen]}
 
-    def _one(self, source: str | None, profile: str | None, stream: str | None) -> Learning:
+    def _one(self, source: str | None, profile: str | None, stream: str | None) -> ActiveProfile:
         """What cannot be undone is never done to several at once."""
         if len(chosen := self._some(source, profile, stream)) > 1:
             raise InputError(
@@ -116,24 +120,26 @@ class ProfileCommands:
             )
         return chosen[0]
 
-    def _some(self, source: str | None, profile: str | None, stream: str | None) -> list[Learning]:
+    def _some(self, source: str | None, profile: str | None, stream: str | None) -> list[ActiveProfile]:
         if chosen := self._chosen(source, profile, stream):
             return chosen
-        if any(each.adapt for each in self._setup.named(source)):
+        if any(each.adapt for each in self._manager.named(source)):
             raise InputError("no adapting stream is open, and what a stream teaches ends with it")
         which = f'the source "{source}" is not' if source else "no source is"
         raise InputError(f'{which} adapting; give it "adapt" or a "profile"')
 
-    def _chosen(self, source: str | None, profile: str | None, stream: str | None) -> list[Learning]:
-        running, named, found = self._pipeline.sources, self._setup.keeper.profiles, []
-        for config in self._setup.named(source):
-            lines = [line for line in running[config.name].intake.lines if stream in (None, line.identity)]
+    def _chosen(self, source: str | None, profile: str | None, stream: str | None) -> list[ActiveProfile]:
+        running, named, found = self._supervisor.sources, self._manager.store.profiles, []
+        for config in self._manager.named(source):
+            lines = [line for line in running[config.name].sink.lines if stream in (None, line.identity)]
             if stored := named.get(config.profile or ""):
                 if (profile or stored.files.name).lower() == stored.files.name and (lines or not stream):
-                    found.append(Learning(config.name, None, stored.profile, stored))
+                    found.append(ActiveProfile(config.name, None, stored.profile, stored))
             elif not profile:
                 found += [
-                    Learning(config.name, line.identity, own, None) for line in lines if (own := line.profile)
+                    ActiveProfile(config.name, line.identity, own, None)
+                    for line in lines
+                    if (own := line.profile)
                 ]
         if not found and (profile or stream):
             what = (
@@ -143,7 +149,7 @@ class ProfileCommands:
         return found
 
 
-def _described(each: Learning) -> Answer:
+def _described(each: ActiveProfile) -> Answer:
     memory, adapted = each.profile.memory, each.profile.adapted
     pronunciations = each.stored.pronunciations if each.stored else {}
     counts = Counter((example.phrase, example.is_right) for example in memory.examples)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from streamkws.daemon.config import Config, SourceConfig, read_config
 from streamkws.daemon.control import losses
-from streamkws.daemon.control.losses import Loss
-from streamkws.daemon.streams.adaptation import Keeper
+from streamkws.daemon.control.losses import ChangeLoss
+from streamkws.daemon.streams.adaptation import ProfileStore
 from streamkws.daemon.streams.capacity import probe
-from streamkws.daemon.streams.supervisor import Pipeline, Spotters
+from streamkws.daemon.streams.supervisor import Spotters, Supervisor
 from streamkws.daemon.systemd import reloading
 from streamkws.daemon.threads import Mailbox
 from streamkws.errors import InputError
@@ -19,20 +19,20 @@ from streamkws.settings.keywords import plain_phrase
 log = logging.getLogger(__name__)
 
 
-class Setup:
+class ConfigManager:
     """A change is built in the worker's thread while the old spotters go on, and then swapped in whole."""
 
-    def __init__(self, config: Config, pipeline: Pipeline, mailbox: Mailbox, keeper: Keeper) -> None:
-        self.config, self._pipeline, self._mailbox, self.keeper = config, pipeline, mailbox, keeper
+    def __init__(self, config: Config, supervisor: Supervisor, mailbox: Mailbox, store: ProfileStore) -> None:
+        self.config, self._supervisor, self._mailbox, self.store = config, supervisor, mailbox, store
         self._read = config.sources  # as the file had them, before any `add` or `remove`
         self._spotters: Spotters = {}
         self.on_change: Callable[[], None] = lambda: None  # called in the main thread
 
     def start(self) -> None:
-        self._pipeline.pool.limits = self.config.limits  # a call can come before the swap is complete
+        self._supervisor.pool.limits = self.config.limits  # a call can come before the swap is complete
         self._change(self.config, {}, lambda swap: swap())
 
-    def reload(self, force: bool) -> list[Loss]:
+    def reload(self, force: bool) -> list[ChangeLoss]:
         with reloading():
             config = read_config(self.config.path)
             config.check_reloadable(self.config)
@@ -46,11 +46,11 @@ class Setup:
         """After a profile's pronunciations have changed."""
         self._change(self.config, self._spotters, self._mailbox.ask)
 
-    def add(self, keyword: Keyword, source: str | None) -> list[Loss]:
+    def add(self, keyword: Keyword, source: str | None) -> list[ChangeLoss]:
         """Replaces a keyword that it would repeat."""
         return self._edit(source, keyword.phrase, [keyword])
 
-    def remove(self, phrase: str, source: str | None) -> list[Loss]:
+    def remove(self, phrase: str, source: str | None) -> list[ChangeLoss]:
         if all(_without(phrase, each) == each.settings.keywords for each in self.named(source)):
             raise InputError(f'there is no keyword "{phrase}"; streamkws ctl list shows them')
         return self._edit(source, phrase, [])
@@ -62,7 +62,7 @@ class Setup:
             raise InputError(f'there is no source "{source}"; the sources are {names}')
         return found
 
-    def _edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> list[Loss]:
+    def _edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> list[ChangeLoss]:
         sources = {each.name: each for each in self.config.sources}
         for each in self.named(source):
             keywords = (*_without(phrase, each), *added)
@@ -80,15 +80,15 @@ class Setup:
         built: Spotters,
         in_main: Callable[[Callable[[], None]], None],
         force: bool = False,
-    ) -> list[Loss]:
+    ) -> list[ChangeLoss]:
         """Does the slow part here, and hands `in_main` the step that the main thread must take."""
-        lost: list[Loss] = []
+        lost: list[ChangeLoss] = []
 
         def swap() -> None:
-            pool = self._pipeline.pool
-            before = [losses.Before.of(running) for running in self._pipeline.sources.values()]
-            self._pipeline.apply(sources, spotters, force, profiles)
-            lost.extend(losses.of_sources(before, self._pipeline.sources))
+            pool = self._supervisor.pool
+            before = [losses.SourceSnapshot.of(running) for running in self._supervisor.sources.values()]
+            self._supervisor.apply(sources, spotters, force, profiles)
+            lost.extend(losses.of_sources(before, self._supervisor.sources))
             self.config, self._spotters = config, spotters
             pool.limits, pool.capacity.probed_cost = config.limits, cost
             for each in sources:
@@ -96,7 +96,7 @@ class Setup:
                 log.info("%s: %d keyword(s), verifier %s", each.name, len(each.settings.keywords), verifier)
             self.on_change()
 
-        with self.keeper.changing(config.sources) as (sources, profiles):
+        with self.store.changing(config.sources) as (sources, profiles):
             wanted = dict.fromkeys(each.settings for each in sources)
             spotters = {settings: built.get(settings) or settings.build() for settings in wanted}
             cost = probe(max(spotters.values(), key=lambda spotter: len(spotter.keywords)))
@@ -106,7 +106,7 @@ class Setup:
         return _logged(lost)
 
 
-def _logged(lost: list[Loss]) -> list[Loss]:
+def _logged(lost: list[ChangeLoss]) -> list[ChangeLoss]:
     for loss in lost:
         log.warning("%s: %s", loss.source, loss.text)
     return lost

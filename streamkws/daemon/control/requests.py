@@ -12,8 +12,8 @@ from typing import Any
 
 import zmq
 
-from streamkws.daemon.resources import Claims
-from streamkws.daemon.threads import Loop, Worker
+from streamkws.daemon.resources import Resources
+from streamkws.daemon.threads import MainLoop, Worker
 from streamkws.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ QUEUED_MESSAGES = 16  # for each client; one that does not read loses the answer
 
 
 @dataclass(frozen=True)
-class Command:
+class RequestHandler:
     """`run`'s parameters are the fields that it takes. A slow one runs outside the main thread.
 
     Slow commands wait for each other, unless one has a `worker` of its own.
@@ -75,7 +75,9 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def parse_request(data: bytes, commands: Mapping[str, Command]) -> tuple[Command, dict[str, object]]:
+def parse_request(
+    data: bytes, commands: Mapping[str, RequestHandler]
+) -> tuple[RequestHandler, dict[str, object]]:
     """The command and its checked arguments. A field that is null counts as left out."""
     try:
         request = json.loads(data.decode())
@@ -99,9 +101,11 @@ def parse_request(data: bytes, commands: Mapping[str, Command]) -> tuple[Command
 class Responder:
     """A ROUTER, so that it never waits for a client. REQ and DEALER sockets can both ask."""
 
-    def __init__(self, claims: Claims, loop: Loop, worker: Worker, commands: Mapping[str, Command]) -> None:
+    def __init__(
+        self, resources: Resources, loop: MainLoop, worker: Worker, commands: Mapping[str, RequestHandler]
+    ) -> None:
         self._mailbox, self._worker, self._commands = loop.mailbox, worker, commands
-        self.socket = claims.socket(zmq.ROUTER, QUEUED_MESSAGES)
+        self.socket = resources.socket(zmq.ROUTER, QUEUED_MESSAGES)
         self.admits: Callable[[zmq.Frame], bool] = lambda _request: True
         loop.watch(self.socket, self._read)
 

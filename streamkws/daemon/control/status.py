@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from streamkws.daemon.streams.audio_check import decibels
-from streamkws.daemon.streams.supervisor import Pipeline, Running
+from streamkws.daemon.streams.supervisor import RunningSource, Supervisor
 
 STALLED_S = 5.0
 
@@ -13,13 +13,13 @@ Status = dict[str, Any]
 _IN_A_HEARTBEAT = ("state", "streams", "lag", "muted")
 
 
-def status_of(pipeline: Pipeline) -> Status:
-    pool = pipeline.pool
-    of_sources = sum(running.config.max_streams for running in pipeline.sources.values())
+def status_of(supervisor: Supervisor) -> Status:
+    pool = supervisor.pool
+    of_sources = sum(running.config.max_streams for running in supervisor.sources.values())
     is_decoding = time.monotonic() - pool.turned_s() < STALLED_S
     capacity = min(pool.room(), pool.limits.max_streams, of_sources)
     has_room = is_decoding and pool.n_lines < capacity
-    sources = {name: _of_source(running, has_room) for name, running in pipeline.sources.items()}
+    sources = {name: _of_source(running, has_room) for name, running in supervisor.sources.items()}
     return {
         "decoding": is_decoding,
         "ready": has_room and all(each["ready"] for each in sources.values()),
@@ -36,31 +36,31 @@ def in_brief(status: Status) -> Status:
     return {**status, "sources": sources}
 
 
-def _is_ready(running: Running) -> bool:
+def _is_ready(running: RunningSource) -> bool:
     """Whether the source would take a call. An unplugged microphone is no reason to send calls elsewhere."""
-    intake = running.intake
+    sink = running.sink
     if not running.config.takes_calls:
-        return not intake.is_hung
-    return intake.state == "listening" and not intake.is_full and intake.n_open < intake.max_streams
+        return not sink.is_hung
+    return sink.state == "listening" and not sink.is_full and sink.n_open < sink.max_streams
 
 
-def _of_source(running: Running, has_room: bool) -> Status:
-    intake = running.intake
-    lines = intake.lines
+def _of_source(running: RunningSource, has_room: bool) -> Status:
+    sink = running.sink
+    lines = sink.lines
     return {
         "type": running.config.type,
-        "state": intake.state,
-        "cause": intake.cause,
+        "state": sink.state,
+        "cause": sink.cause,
         "ready": has_room and _is_ready(running),
-        "keywords": len(intake.hearing.spotter.keywords),
-        "verifier": intake.hearing.spotter.verifying,
+        "keywords": len(sink.setup.spotter.keywords),
+        "verifier": sink.setup.spotter.verifying,
         "adapt": running.config.adapt,
         "profile": running.config.profile,
         "streams": len(lines),
-        "streams_total": intake.counts("streams").total(),
+        "streams_total": sink.counts("streams").total(),
         "lag": round(max((line.backlog() / line.sample_rate for line in lines), default=0.0), 3),
         "level_db": decibels(sum(line.power for line in lines) / max(1, len(lines))),
-        "muted": round(intake.muted_s(), 3),
-        "audio": intake.amounts(),
-        **{what: dict(intake.counts(what)) for what in ("detections", "refused", "rejected")},
+        "muted": round(sink.muted_s(), 3),
+        "audio": sink.amounts(),
+        **{what: dict(sink.counts(what)) for what in ("detections", "refused", "rejected")},
     }

@@ -28,7 +28,7 @@ DISK_BLOCK_BYTES = 4096
 _OWN_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}-[0-9a-f]{8}\.wav")
 
 
-class Clip(NamedTuple):
+class AudioClip(NamedTuple):
     samples: np.typing.NDArray[np.int16]
     sample_rate: int
     start_s: float
@@ -49,14 +49,14 @@ class RecentAudio:
     def clear(self) -> None:
         self._blocks.clear()
 
-    def around(self, detection: Detection) -> Clip | None:
+    def around(self, detection: Detection) -> AudioClip | None:
         if not self._blocks:
             return None
         origin, rate = self._blocks[0][0], self._sample_rate
         first = max(origin, round((detection.start - BEFORE_S) * rate))
         last = max(origin, round((detection.end + AFTER_S) * rate))
         samples = np.concatenate([block for _, block in self._blocks])[first - origin : last - origin]
-        return Clip(samples.copy(), rate, first / rate)
+        return AudioClip(samples.copy(), rate, first / rate)
 
 
 class ClipStore:
@@ -71,7 +71,7 @@ class ClipStore:
         self._bytes = sum(size for _, size in self._files)
         self._is_failing = False
 
-    def save(self, clip: Clip, time: datetime, cap_bytes: float) -> Path | None:
+    def save(self, clip: AudioClip, time: datetime, cap_bytes: float) -> Path | None:
         """The name holds nothing that a keyword or a sender chose."""
         path = self._folder / f"{time:%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}.wav"
         wav = io.BytesIO()  # libsndfile would call a full disk a "system error"

@@ -10,7 +10,7 @@ from streamkws.detection import Detection
 if TYPE_CHECKING:
     import weakref
 
-    from streamkws.daemon.events.clips import Clip
+    from streamkws.daemon.events.clips import AudioClip
     from streamkws.spotter import Profile
 
 
@@ -44,7 +44,7 @@ class Event:
     stream: str | None = None
     body: Mapping[str, object] = field(default_factory=dict)
     detection: Detection | None = None
-    clip: "Clip | None" = None
+    clip: "AudioClip | None" = None
     profile: "weakref.ref[Profile] | None" = None  # the one that has the detection's example
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
 

@@ -21,7 +21,7 @@ FILE_NAME = "streamkws-runs.json"
 MOST_RUNS = 16
 
 
-class History:
+class EventHistory:
     def __init__(self, most: int) -> None:
         self.most = most
         self.last_seq = 0
@@ -45,13 +45,13 @@ class History:
         return {"first": first, "events": [json.loads(body) for _, body in entries]}
 
 
-class Run(NamedTuple):
+class RunRecord(NamedTuple):
     run: str
     last: int | None  # the `seq` of its last event, if it stopped in good order
     time: float  # when it stopped so, or else when it began
 
 
-class Runs:
+class RunHistory:
     """A daemon that cannot keep this record still listens."""
 
     def __init__(self, state_dir: Path) -> None:
@@ -63,7 +63,7 @@ class Runs:
             self._earlier = []
 
     def note(self, run: str, last: int | None) -> None:
-        runs = [each._asdict() for each in (*self._earlier, Run(run, last, time.time()))]
+        runs = [each._asdict() for each in (*self._earlier, RunRecord(run, last, time.time()))]
         try:
             write_record(self._path, {"runs": runs[-MOST_RUNS:]})
         except InputError as error:
@@ -75,5 +75,5 @@ class Runs:
         return [{"run": each.run, "last": each.last, "age": now - each.time} for each in self._earlier]
 
 
-def _parse(record: dict[str, Any]) -> list[Run]:
-    return [Run(each["run"], each["last"], float(each["time"])) for each in record["runs"]]
+def _parse(record: dict[str, Any]) -> list[RunRecord]:
+    return [RunRecord(each["run"], each["last"], float(each["time"])) for each in record["runs"]]

@@ -8,8 +8,8 @@ import zmq
 
 from streamkws.client.schema import DTMF, HEARTBEAT, SCHEMA_VERSION, WITHHELD, topic, topic_of
 from streamkws.daemon.events.event import Event
-from streamkws.daemon.events.history import History, Runs
-from streamkws.daemon.resources import Claims
+from streamkws.daemon.events.history import EventHistory, RunHistory
+from streamkws.daemon.resources import Resources
 from streamkws.errors import InputError
 
 QUEUED_EVENTS = 10_000  # for each subscriber; beyond it that subscriber misses events
@@ -18,14 +18,14 @@ QUEUED_EVENTS = 10_000  # for each subscriber; beyond it that subscriber misses 
 class Publisher:
     """Numbers events and sends them without ever waiting. Only one thread may use it."""
 
-    def __init__(self, claims: Claims, endpoint: str, history: int, runs: Runs) -> None:
+    def __init__(self, resources: Resources, endpoint: str, history: int, runs: RunHistory) -> None:
         self._runs = runs
         self.run = str(uuid.uuid4())
-        self.history = History(history)
+        self.history = EventHistory(history)
         self.replay_endpoint = ""
-        self.socket = claims.socket(zmq.XPUB, QUEUED_EVENTS)
+        self.socket = resources.socket(zmq.XPUB, QUEUED_EVENTS)
         self.socket.setsockopt(zmq.XPUB_VERBOSE, 1)  # shows every subscription, not only a topic's first
-        claims.bind(self.socket, endpoint, "publish")
+        resources.bind(self.socket, endpoint, "publish")
 
     def begin(self) -> None:
         self._runs.note(self.run, None)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from streamkws.audio.pcm import ENCODINGS
 from streamkws.daemon.sources import endings, rejections, tcp
-from streamkws.daemon.sources.playout import DIGITS, Feed, Pace
+from streamkws.daemon.sources.playout import DIGITS, Playout, RateCheck
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Intake
+from streamkws.daemon.sources.source import Sink
 from streamkws.settings import values
 
 END, UUID, DTMF, ERROR = 0x00, 0x01, 0x03, 0xFF
@@ -60,17 +60,17 @@ def read_digit(payload: bytes) -> str:
     return digit
 
 
-class Call(Session):
-    def __init__(self, intake: Intake, sender: str) -> None:
+class AudioSocketSession(Session):
+    def __init__(self, sink: Sink, sender: str) -> None:
         super().__init__()
-        self._intake, self._sender = intake, sender
+        self._sink, self._sender = sink, sender
         self._parser = FrameParser()
         self._uuid: str | None = None
-        self._feed: Feed | None = None
+        self._playout: Playout | None = None
         self._audio_type: int | None = None
         self._audio: list[bytes] = []
         self._streams = 0
-        self._pace: Pace | None = Pace(_PAUSE_S)  # until it has found the rate wrong
+        self._rate_check: RateCheck | None = RateCheck(_PAUSE_S)  # until it has found the rate wrong
         self._received_s = 0.0
 
     def receive(self, data: bytes, now_s: float) -> None:
@@ -87,8 +87,8 @@ class Call(Session):
         finally:
             self._flush(now_s)
 
-    def feeds(self) -> Collection[Feed]:
-        return (self._feed,) if self._feed else ()
+    def playouts(self) -> Collection[Playout]:
+        return (self._playout,) if self._playout else ()
 
     def ending_at_close(self) -> str:
         """Asterisk sends no frame when a call is hung up. It just closes."""
@@ -114,52 +114,52 @@ class Call(Session):
             self._open(kind)
             self._audio.append(payload)
         else:  # a later Asterisk may add types, and closing would hang up on the caller
-            self._intake.rejected("unknown frame type")
+            self._sink.rejected("unknown frame type")
 
     def _dial(self, payload: bytes) -> None:
         try:
             digit = read_digit(payload)
         except Malformed as error:  # such as a hook flash, which is no reason to hang up
-            self._intake.rejected(str(error))
+            self._sink.rejected(str(error))
             return
-        if self._feed:
-            self._feed.dtmf(digit)
+        if self._playout:
+            self._playout.dtmf(digit)
 
     def _open(self, audio_type: int) -> None:
         if self._streams > MAX_FORMAT_CHANGES:
             raise Malformed("too many format changes")
-        if self._feed:
-            self._feed.close(endings.FORMAT_CHANGED)
-            self._feed = None
+        if self._playout:
+            self._playout.close(endings.FORMAT_CHANGED)
+            self._playout = None
         sample_rate = SAMPLE_RATES[audio_type]
-        line = self._intake.open(sample_rate, identity=self._uuid, details={"sender": self._sender})
-        self._feed, self._audio_type = Feed(line, sample_rate), audio_type
+        stream = self._sink.open(sample_rate, identity=self._uuid, details={"sender": self._sender})
+        self._playout, self._audio_type = Playout(stream, sample_rate), audio_type
         self._streams += 1
 
     def _flush(self, now_s: float) -> None:
-        if self._audio and self._feed:
-            self._feed.write(samples := _decode(b"".join(self._audio)), now_s)
+        if self._audio and self._playout:
+            self._playout.write(samples := _decode(b"".join(self._audio)), now_s)
             self._audio.clear()
-            self._received_s += len(samples) / self._feed.sample_rate
+            self._received_s += len(samples) / self._playout.sample_rate
             # Asterisk labels every codec that AudioSocket has no type for as 8 kHz linear.
-            if self._pace and self._pace.wrong_speed(self._received_s, now_s):
-                self._pace = None
-                self._intake.rejected(rejections.WRONG_RATE)
+            if self._rate_check and self._rate_check.wrong_speed(self._received_s, now_s):
+                self._rate_check = None
+                self._sink.rejected(rejections.WRONG_RATE)
 
 
 @dataclass(frozen=True)
-class AudioSocket:
+class AudioSocketSource:
     name: str
     server: tcp.TcpSettings
 
     @property
-    def takes(self) -> str:
+    def resource(self) -> str:
         return self.server.port_name
 
     def prepare(self) -> tcp.TcpServer:
         self.server.listening.warn_if_open(self.name)
-        return tcp.TcpServer(self.name, self.server, Call, hang_up=HANG_UP)
+        return tcp.TcpServer(self.name, self.server, AudioSocketSession, hang_up=HANG_UP)
 
 
-def parse(name: str, fields: values.Fields) -> AudioSocket:
-    return AudioSocket(name, tcp.parse(fields, default_port=9092))
+def parse(name: str, fields: values.Fields) -> AudioSocketSource:
+    return AudioSocketSource(name, tcp.parse(fields, default_port=9092))

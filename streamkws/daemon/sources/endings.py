@@ -1,4 +1,4 @@
-"""Why a stream ends: the reasons that sources give to `Line.close`."""
+"""Why a stream ends: the reasons that sources give to `LiveStream.close`."""
 
 FINISHED = "finished"  # the sender said so, or its audio came to an end
 DISCONNECTED = "disconnected"  # the connection closed without a word

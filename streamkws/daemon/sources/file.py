@@ -10,7 +10,7 @@ from streamkws.audio.blocks import reblock
 from streamkws.audio.file import AudioFile, open_audio
 from streamkws.daemon.sources import endings
 from streamkws.daemon.sources.playout import BACKLOG_S
-from streamkws.daemon.sources.source import Intake, Line, Refused
+from streamkws.daemon.sources.source import LiveStream, Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
 
@@ -24,14 +24,14 @@ RETRY_S = 5.0
 
 
 @dataclass(frozen=True)
-class Replay:
+class FileSource:
     name: str
     path: Path
     loop: bool
     origin: str = field(compare=False)
 
     @property
-    def takes(self) -> None:
+    def resource(self) -> None:
         return None
 
     def check_files(self) -> None:
@@ -41,43 +41,43 @@ class Replay:
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from error
 
-    def prepare(self) -> "Replay":
+    def prepare(self) -> "FileSource":
         self.check_files()
         return self
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
         log.info("%s: replaying %s", self.name, self.path)
         while not stopping.is_set():
             try:
-                self._play(intake, stopping)
+                self._play(sink, stopping)
             except Refused:
-                intake.lost("the daemon has no room for the file's stream")
+                sink.lost("the daemon has no room for the file's stream")
                 stopping.wait(RETRY_S)
             except InputError as error:
-                intake.lost(str(error))
+                sink.lost(str(error))
                 stopping.wait(RETRY_S if self.loop else None)
             else:
                 if not self.loop and not stopping.is_set():
-                    intake.lost("the file has ended")
+                    sink.lost("the file has ended")
                     stopping.wait()
 
     def close(self) -> None:
         """The file is open only while it plays."""
 
-    def _play(self, intake: Intake, stopping: threading.Event) -> None:
+    def _play(self, sink: Sink, stopping: threading.Event) -> None:
         with open_audio(str(self.path)) as audio:
             _check_rate(audio)
-            line = intake.open(audio.sample_rate, details={"file": str(self.path)})
+            stream = sink.open(audio.sample_rate, details={"file": str(self.path)})
             reason = endings.LOST
             try:
-                intake.back()
-                reason = _pace(audio, line, stopping)
+                sink.back()
+                reason = _pace(audio, stream, stopping)
             finally:
-                line.close(reason)
+                stream.close(reason)
 
 
-def parse(name: str, fields: values.Fields) -> Replay:
-    return Replay(
+def parse(name: str, fields: values.Fields) -> FileSource:
+    return FileSource(
         name, values.existing_file(fields["path"]), values.flag(fields, "loop"), fields["path"].origin
     )
 
@@ -90,15 +90,15 @@ def _check_rate(audio: AudioFile) -> None:
         )
 
 
-def _pace(audio: AudioFile, line: Line, stopping: threading.Event) -> str:
+def _pace(audio: AudioFile, stream: LiveStream, stopping: threading.Event) -> str:
     """Writes each block when its last sample would have been spoken, and returns why it ended."""
     began_s, played = time.monotonic(), 0
     for block in reblock(audio.chunks(), round(BLOCK_S * audio.sample_rate)):
         played += len(block)
         stopping.wait(began_s + played / audio.sample_rate - time.monotonic())
-        while line.backlog() > BACKLOG_S * audio.sample_rate and not stopping.wait(BLOCK_S):
+        while stream.backlog() > BACKLOG_S * audio.sample_rate and not stopping.wait(BLOCK_S):
             pass
         if stopping.is_set():
             return endings.STOPPED
-        line.write(block)
+        stream.write(block)
     return endings.FINISHED

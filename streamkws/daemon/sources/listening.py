@@ -19,7 +19,7 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListenSettings:
     host: Address
     port: int
     allow: tuple[Network, ...]  # empty: anyone who can reach it
@@ -56,11 +56,11 @@ class Listening:
             log.warning('%s: anyone who can reach %s may send audio; list the senders in "allow"', name, self)
 
 
-def parse(fields: values.Fields, default_port: int, default_idle_s: float) -> Listening:
+def parse(fields: values.Fields, default_port: int, default_idle_s: float) -> ListenSettings:
     listen, allow = fields.get("listen"), fields.get("allow")
     host, port = listen.parse(_host_and_port) if listen else _host_and_port(str(default_port))
     senders = allow.one_or_more() if allow else []
-    return Listening(
+    return ListenSettings(
         host,
         port,
         tuple(sender.parse(_network) for sender in senders),

@@ -21,7 +21,7 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.daemon.sources import endings, recorder
-from streamkws.daemon.sources.source import Intake, Refused
+from streamkws.daemon.sources.source import Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
 
@@ -37,29 +37,29 @@ LONGEST_RETRY_S = 8.0
 
 
 @dataclass(frozen=True)
-class Microphone:
+class MicrophoneSource:
     name: str
     device: str | None = None  # words from the device's name; None is the system's default
     required: bool = False  # give up if the very first opening fails
     channel: int | None = None  # from 1; None asks the device for mono
 
     @property
-    def takes(self) -> None:
+    def resource(self) -> None:
         return None
 
-    def prepare(self) -> "_Capture":
-        return _Capture(self)
+    def prepare(self) -> "_MicrophoneCapture":
+        return _MicrophoneCapture(self)
 
 
-def parse(name: str, fields: values.Fields) -> Microphone:
-    return Microphone(
+def parse(name: str, fields: values.Fields) -> MicrophoneSource:
+    return MicrophoneSource(
         name,
         fields["device"].text() if "device" in fields else None,
         channel=values.whole(fields["channel"], 1, values.MAX_CHANNELS) if "channel" in fields else None,
     )
 
 
-class Input(NamedTuple):
+class InputDevice(NamedTuple):
     name: str
     system: str  # PortAudio's host API, such as ALSA
     channels: int
@@ -67,7 +67,7 @@ class Input(NamedTuple):
     is_default: bool
 
 
-def inputs() -> list[Input]:
+def inputs() -> list[InputDevice]:
     with contextlib.closing(Recorder(None, threading.Event())) as listing:
         return listing.inputs()
 
@@ -82,29 +82,29 @@ def with_advice(cause: object) -> str:
     )
 
 
-class _Capture:
-    def __init__(self, microphone: Microphone) -> None:
+class _MicrophoneCapture:
+    def __init__(self, microphone: MicrophoneSource) -> None:
         self._microphone = microphone
         self._opened_s: float | None = None  # when the latest attempt began to deliver
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
         retry_s = FIRST_RETRY_S
         must_open = self._microphone.required
         while not stopping.is_set():
             self._opened_s = None
             try:
-                self._record(intake, stopping)
+                self._record(sink, stopping)
             except Refused:
-                intake.lost("the daemon has no room for the microphone's stream")
+                sink.lost("the daemon has no room for the microphone's stream")
             except InputError as error:
                 if stopping.is_set():
                     return
                 if self._opened_s is not None:
-                    intake.lost(f"lost the microphone: {error}")
+                    sink.lost(f"lost the microphone: {error}")
                 elif must_open:
                     raise InputError(f"cannot open the microphone: {with_advice(error)}") from error
                 else:
-                    intake.lost(f"cannot open the microphone: {with_advice(error)}")
+                    sink.lost(f"cannot open the microphone: {with_advice(error)}")
             must_open = False
             if self._opened_s is not None and time.monotonic() - self._opened_s > LONGEST_RETRY_S:
                 retry_s = FIRST_RETRY_S
@@ -114,28 +114,28 @@ class _Capture:
     def close(self) -> None:
         """Nothing is held between attempts."""
 
-    def _record(self, intake: Intake, stopping: threading.Event) -> None:
+    def _record(self, sink: Sink, stopping: threading.Event) -> None:
         with contextlib.closing(Recorder(self._microphone, stopping)) as recording:
             device, sample_rate = recording.describe()
             blocks = recording.blocks()
             first = next(blocks)  # a device that opens may still deliver nothing
-            line = intake.open(sample_rate, details={"device": device})
+            stream = sink.open(sample_rate, details={"device": device})
             try:
                 self._opened_s = time.monotonic()
-                intake.back()
+                sink.back()
                 log.info('%s: listening on "%s" at %d Hz', self._microphone.name, device, sample_rate)
                 for samples, lost in itertools.chain([first], blocks):
-                    line.write(samples, lost)
+                    stream.write(samples, lost)
                     if stopping.is_set():
                         break
             finally:
-                line.close(endings.STOPPED if stopping.is_set() else endings.LOST)
+                stream.close(endings.STOPPED if stopping.is_set() else endings.LOST)
 
 
 class Recorder:
     """One run of the recorder. However it ends, the reader gets an InputError with the cause."""
 
-    def __init__(self, microphone: Microphone | None, stopping: threading.Event) -> None:
+    def __init__(self, microphone: MicrophoneSource | None, stopping: threading.Event) -> None:
         """Without a microphone it can only list the `inputs`."""
         choice = [microphone.device or "", str(microphone.channel or 0)] if microphone else []
         try:
@@ -154,8 +154,8 @@ class Recorder:
         self._stalled = False
         threading.Thread(target=self._watch, args=(stopping,), name="stall watch", daemon=True).start()
 
-    def inputs(self) -> list[Input]:
-        return [Input(**each) for each in self._receive()[0]["inputs"]]
+    def inputs(self) -> list[InputDevice]:
+        return [InputDevice(**each) for each in self._receive()[0]["inputs"]]
 
     def describe(self) -> tuple[str, int]:
         """The device's full name and its sample rate."""
@@ -177,9 +177,9 @@ class Recorder:
             self._process.kill()
 
     def _receive(self) -> tuple[dict[str, Any], bytes]:
-        line = self._output.readline()
-        if line.endswith(b"\n"):
-            header = json.loads(line)
+        text = self._output.readline()
+        if text.endswith(b"\n"):
+            header = json.loads(text)
             if "error" in header:
                 raise InputError(header["error"])
             payload = self._output.read(n_bytes := header.get("bytes", 0))

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from streamkws.audio.pcm import ENCODINGS, PcmFormat
 from streamkws.daemon.sources import endings
-from streamkws.daemon.sources.playout import Feed
-from streamkws.daemon.sources.source import Intake, Refused
+from streamkws.daemon.sources.playout import Playout
+from streamkws.daemon.sources.source import Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
 
@@ -32,14 +32,14 @@ _TAKEN_WAIT_S = 0.25
 
 
 @dataclass(frozen=True)
-class Pipe:
+class PipeSource:
     name: str
     path: Path | None  # None is standard input
     format: PcmFormat
     origin: str = field(compare=False)
 
     @property
-    def takes(self) -> str:
+    def resource(self) -> str:
         return str(self.path or "standard input")
 
     def check_files(self) -> None:
@@ -47,19 +47,19 @@ class Pipe:
             with self._explained():
                 _refuse_other_file(self.path)
 
-    def prepare(self) -> "_Capture":
+    def prepare(self) -> "_PipeCapture":
         with self._explained():
-            return _Capture(self)
+            return _PipeCapture(self)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise InputError(f"{self.origin}: {self.takes}: {error.strerror}") from error
+            raise InputError(f"{self.origin}: {self.resource}: {error.strerror}") from error
 
 
-def parse(name: str, fields: values.Fields) -> Pipe:
+def parse(name: str, fields: values.Fields) -> PipeSource:
     channels = values.whole_or(fields, "channels", 1, 1, values.MAX_CHANNELS)
     pcm = PcmFormat(
         values.choice(fields["format"], ENCODINGS) if "format" in fields else "s16le",
@@ -68,7 +68,9 @@ def parse(name: str, fields: values.Fields) -> Pipe:
         values.whole(fields["channel"], 1, channels) if "channel" in fields else None,
     )
     path = fields.get("path")
-    return Pipe(name, values.path(path) if path and path.text() != "-" else None, pcm, fields["name"].origin)
+    return PipeSource(
+        name, values.path(path) if path and path.text() != "-" else None, pcm, fields["name"].origin
+    )
 
 
 def _refuse_other_file(path: Path) -> None:
@@ -83,39 +85,39 @@ def _open_fifo(path: Path) -> int:
     return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
 
 
-class _Capture:
-    def __init__(self, pipe: Pipe) -> None:
+class _PipeCapture:
+    def __init__(self, pipe: PipeSource) -> None:
         self._pipe, self._format = pipe, pipe.format
         if pipe.path is None and os.isatty(0):
             raise OSError(0, 'this is a terminal; pipe audio in, or give a "path"')
         self._descriptor = _open_fifo(pipe.path) if pipe.path else os.dup(0)
-        self._feed: Feed | None = None
+        self._playout: Playout | None = None
         self._rest = b""  # part of a frame
         self._heard_s: float | None = None  # None while the source is lost
         self._retry_s = 0.0
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
-        log.info("%s: listening on %s", self._pipe.name, self._pipe.takes)
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
+        log.info("%s: listening on %s", self._pipe.name, self._pipe.resource)
         self._heard_s = time.monotonic()
         try:
             while not stopping.is_set():
-                if self._feed and self._feed.is_full():
+                if self._playout and self._playout.is_full():
                     stopping.wait(_FULL_WAIT_S)
-                elif not self._feed and self._is_taken():
+                elif not self._playout and self._is_taken():
                     self._heard_s = None
-                    intake.lost(f"another source or daemon is reading {self._pipe.path}")
+                    sink.lost(f"another source or daemon is reading {self._pipe.path}")
                     stopping.wait(_TAKEN_WAIT_S)
                 elif data := self._read():
-                    self._deliver(data, intake)
+                    self._deliver(data, sink)
                 elif data is None:
-                    self._await_audio(intake)
+                    self._await_audio(sink)
                 elif self._pipe.path:
                     self._end(endings.FINISHED)
-                    self._await_audio(intake)
+                    self._await_audio(sink)
                     stopping.wait(_NO_WRITER_WAIT_S)
                 else:
                     self._end(endings.FINISHED)
-                    intake.lost("standard input has ended")
+                    sink.lost("standard input has ended")
                     stopping.wait()
         finally:
             self._end(endings.STOPPED)
@@ -144,46 +146,46 @@ class _Capture:
         except BlockingIOError:
             return None
 
-    def _deliver(self, data: bytes, intake: Intake) -> None:
+    def _deliver(self, data: bytes, sink: Sink) -> None:
         data = self._rest + data
         whole = len(data) - len(data) % self._format.frame_bytes
         self._rest = data[whole:]
         now_s = time.monotonic()
-        opening = self._feed is None
-        if self._feed is None:
+        opening = self._playout is None
+        if self._playout is None:
             if now_s < self._retry_s:
                 return
             try:
-                self._feed = Feed(intake.open(self._format.sample_rate), self._format.sample_rate)
+                self._playout = Playout(sink.open(self._format.sample_rate), self._format.sample_rate)
             except Refused:
                 self._retry_s, self._heard_s = now_s + RETRY_S, None
-                intake.lost("the daemon has no room for the pipe's stream")
+                sink.lost("the daemon has no room for the pipe's stream")
                 return
         if opening or self._heard_s is None:
-            intake.back()
+            sink.back()
         self._heard_s = now_s
-        self._feed.write(self._format.decode(data[:whole]), now_s)
+        self._playout.write(self._format.decode(data[:whole]), now_s)
 
-    def _await_audio(self, intake: Intake) -> None:
+    def _await_audio(self, sink: Sink) -> None:
         now_s = time.monotonic()
-        if self._feed:
-            self._feed.settle_if_quiet(now_s)
+        if self._playout:
+            self._playout.settle_if_quiet(now_s)
         if self._heard_s is not None and now_s - self._heard_s > STALL_S:
             self._heard_s = None
-            intake.lost(f"no audio came for {STALL_S:g} s")
-        if self._feed is None and self._pipe.path:
-            self._follow_replacement(self._pipe.path, intake)
+            sink.lost(f"no audio came for {STALL_S:g} s")
+        if self._playout is None and self._pipe.path:
+            self._follow_replacement(self._pipe.path, sink)
 
-    def _follow_replacement(self, path: Path, intake: Intake) -> None:
+    def _follow_replacement(self, path: Path, sink: Sink) -> None:
         """A writer's start-up script may remove the pipe and make another."""
         try:
             if path.exists() and not os.path.samestat(path.stat(), os.fstat(self._descriptor)):
                 replaced, self._descriptor = self._descriptor, _open_fifo(path)
                 os.close(replaced)
         except OSError as error:
-            intake.lost(f"{path}: {error.strerror}")
+            sink.lost(f"{path}: {error.strerror}")
 
     def _end(self, reason: str) -> None:
-        if self._feed:
-            self._feed.close(reason)
-        self._feed, self._rest = None, b""
+        if self._playout:
+            self._playout.close(reason)
+        self._playout, self._rest = None, b""

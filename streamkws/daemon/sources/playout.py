@@ -6,7 +6,7 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.audio.conceal import HISTORY_S, conceal
-from streamkws.daemon.sources.source import Line
+from streamkws.daemon.sources.source import LiveStream
 
 QUIET_S = 0.5  # audio this overdue has stopped, and a keyword at its end must not wait for more
 LONGEST_FILLED_SILENCE_S = 0.5
@@ -23,12 +23,12 @@ STEADY = 0.1  # two windows agree if they differ by no more than this share
 FASTEST = 12.5  # 96 kHz taken for 8 kHz. Anything faster is a recording that is sent as fast as it is taken
 
 
-class Feed:
+class Playout:
     """One stream. `now_s` is a monotonic clock, which decides when things happen but never where."""
 
-    def __init__(self, line: Line, sample_rate: int) -> None:
+    def __init__(self, stream: LiveStream, sample_rate: int) -> None:
         self.sample_rate = sample_rate
-        self._line = line
+        self._stream = stream
         self._history = int(HISTORY_S * sample_rate)
         self._recent: Floats = np.empty(0, np.float32)
         self._lost = 0
@@ -38,7 +38,7 @@ class Feed:
     def write(self, samples: Floats, now_s: float) -> None:
         if not len(samples):
             return
-        self._line.write(samples, self._lost)
+        self._stream.write(samples, self._lost)
         self._lost, self._running = 0, True
         recent = samples if len(samples) >= self._history else np.concatenate((self._recent, samples))
         self._recent = recent[-self._history :]
@@ -48,41 +48,41 @@ class Feed:
     def silence(self, n_samples: int) -> None:
         """The sender left these out on purpose."""
         if self._running and n_samples <= LONGEST_FILLED_SILENCE_S * self.sample_rate:
-            self._line.write(np.zeros(n_samples, np.float32))
+            self._stream.write(np.zeros(n_samples, np.float32))
         else:
-            self._line.pause(n_samples)
+            self._stream.pause(n_samples)
             self._running = False
         self._recent = self._recent[:0]
 
     def loss(self, n_samples: int) -> None:
         """These were sent, but never came."""
         if self._running and n_samples <= LONGEST_CONCEALED_LOSS_S * self.sample_rate:
-            self._line.write(conceal(self._recent, n_samples, self.sample_rate))
+            self._stream.write(conceal(self._recent, n_samples, self.sample_rate))
         else:
             self._lost += n_samples
             self._running = False
         self._recent = self._recent[:0]
 
     def dtmf(self, digit: str) -> None:
-        self._line.dtmf(digit)
+        self._stream.dtmf(digit)
 
     def settle_if_quiet(self, now_s: float) -> None:
         if self._running and now_s > self._due_s + QUIET_S:
-            self._line.pause()
+            self._stream.pause()
             self._running = False
 
     def is_full(self) -> bool:
-        return self._line.backlog() > BACKLOG_S * self.sample_rate
+        return self._stream.backlog() > BACKLOG_S * self.sample_rate
 
     def should_wait(self, now_s: float) -> bool:
         """Only a sender that is ahead of real time is made to wait: to Asterisk a full socket is an error."""
         return self._due_s > now_s + _HELD_LEAD_S and self.is_full()
 
     def close(self, reason: str) -> None:
-        self._line.close(reason)
+        self._stream.close(reason)
 
 
-class Pace:
+class RateCheck:
     """Compares a stream's clock with the wall clock.
 
     A wait for audio of over `longest_gap_s` is a pause or a stall, which says nothing of the rate.

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from streamkws.daemon.sources import endings
-from streamkws.daemon.sources.playout import Feed
+from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.rejections import Malformed
 
 JsonObject = dict[str, Any]
@@ -24,15 +24,15 @@ class Session(ABC):
     def receive(self, data: bytes, now_s: float) -> None: ...
 
     @abstractmethod
-    def feeds(self) -> Collection[Feed]:
+    def playouts(self) -> Collection[Playout]:
         """Its open streams."""
 
     def tick(self, now_s: float) -> None:
-        for feed in self.feeds():
-            feed.settle_if_quiet(now_s)
+        for playout in self.playouts():
+            playout.settle_if_quiet(now_s)
 
     def should_wait(self, now_s: float) -> bool:
-        return any(feed.should_wait(now_s) for feed in self.feeds())
+        return any(playout.should_wait(now_s) for playout in self.playouts())
 
     def ending_at_close(self) -> str:
         """Why its streams end, if the client closes the connection now."""
@@ -40,8 +40,8 @@ class Session(ABC):
 
     def end(self, reason: str) -> None:
         """Called once, last. What it adds to `outgoing` is sent if the socket takes it at once."""
-        for feed in self.feeds():
-            feed.close(reason)
+        for playout in self.playouts():
+            playout.close(reason)
 
 
 def load_object(data: bytes | bytearray) -> JsonObject:

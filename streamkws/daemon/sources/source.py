@@ -14,7 +14,7 @@ class Refused(Exception):
     """No new stream can be taken now. The daemon has already reported why."""
 
 
-class Line(Protocol):
+class LiveStream(Protocol):
     """One open stream. Its methods never wait, and one thread at a time may call them."""
 
     def write(self, samples: Floats, lost_before: int = 0) -> None:
@@ -32,7 +32,7 @@ class Line(Protocol):
         """Ends the stream, after what is buffered has been decoded."""
 
 
-class Intake(Protocol):
+class Sink(Protocol):
     """One source's way into the daemon. Any thread may use it."""
 
     def open(
@@ -42,7 +42,7 @@ class Intake(Protocol):
         identity: str | None = None,
         details: Mapping[str, str] | None = None,
         reply: Callable[[Detection | None], None] | None = None,
-    ) -> Line:
+    ) -> LiveStream:
         """Raises `Refused`. A decoding thread calls `reply` with each detection, and with None at the end."""
 
     def phrases(self) -> Sequence[str]:
@@ -62,7 +62,7 @@ class Intake(Protocol):
 
 
 class Capture(Protocol):
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
         """Delivers streams until `stopping` is set, then closes them within 0.3 s. It has its own thread.
 
         That thread tests `stopping` or waits for it every few seconds, or else it counts as hung.
@@ -79,7 +79,7 @@ class Source(Protocol):
     def name(self) -> str: ...
 
     @property
-    def takes(self) -> str | None:
+    def resource(self) -> str | None:
         """The port or pipe that no other source can have too."""
 
     def prepare(self) -> Capture:

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from streamkws.daemon.sources import descriptors, endings, listening, rejections
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Intake, Refused, Sender
+from streamkws.daemon.sources.source import Refused, Sender, Sink
 from streamkws.settings import values
 
 log = logging.getLogger(__name__)
@@ -35,12 +35,12 @@ _ACCEPTS_PER_TICK = 128
 _YIELDS_ITS_PLACE_S = 1.0
 
 # Takes the source's intake and the client's address.
-NewSession = Callable[[Intake, str], Session]
+NewSession = Callable[[Sink, str], Session]
 
 
 @dataclass(frozen=True)
 class TcpSettings:
-    listening: listening.Listening
+    listening: listening.ListenSettings
     max_connections: int
 
     @property
@@ -82,8 +82,8 @@ class TcpServer:
         self._clients: dict[_Client, None] = {}  # oldest first
         self._hurried: set[_Client] = set()  # new, or with more audio than one read could take
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
-        intake.back()
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
+        sink.back()
         log.info("%s: listening on %s", self._name, self._settings.listening)
         try:
             tick_s = 0.0
@@ -92,13 +92,13 @@ class TcpServer:
                     self._selector.select(_EMPTY_WAIT_S)
                 if on_tick := (now_s := time.monotonic()) >= tick_s:
                     tick_s = now_s + self._tick_s
-                if self._turn(intake, list(self._clients if on_tick else self._hurried)):
-                    self._accept(intake, time.monotonic())
+                if self._turn(sink, list(self._clients if on_tick else self._hurried)):
+                    self._accept(sink, time.monotonic())
                 is_at_limit = len(self._clients) >= self._settings.max_connections
-                intake.full(is_at_limit or not descriptors.has_room_for(descriptors.Rank.SENDER))
+                sink.full(is_at_limit or not descriptors.has_room_for(descriptors.Rank.SENDER))
                 hurried = self._hurried or not self._clients
                 stopping.wait(_HURRIED_TICK_S if hurried else tick_s - time.monotonic())
-            self._turn(intake, list(self._clients))
+            self._turn(sink, list(self._clients))
         finally:
             for client in list(self._clients):
                 self._drop(client, endings.STOPPED)
@@ -107,22 +107,22 @@ class TcpServer:
         self._selector.close()
         self._listener.close()
 
-    def _turn(self, intake: Intake, clients: list[_Client]) -> bool:
+    def _turn(self, sink: Sink, clients: list[_Client]) -> bool:
         """True if a new client is waiting."""
         now_s = time.monotonic()  # before looking, so that a stall of this thread is not taken for a client's
         readable = {key.data for key, _ in self._selector.select(0)}
         self._hurried.clear()
         for client in clients:
-            if reason := self._serve_guarded(client, client in readable, intake, now_s):
+            if reason := self._serve_guarded(client, client in readable, sink, now_s):
                 self._drop(client, reason)
         return None in readable
 
-    def _serve_guarded(self, client: _Client, readable: bool, intake: Intake, now_s: float) -> str | None:
+    def _serve_guarded(self, client: _Client, readable: bool, sink: Sink, now_s: float) -> str | None:
         """Why the connection must end, if it must."""
         try:
             return self._serve(client, readable, now_s)
         except Malformed as error:
-            intake.rejected(str(error), client.address)
+            sink.rejected(str(error), client.address)
             return endings.MALFORMED
         except Refused:
             return endings.REFUSED
@@ -130,7 +130,7 @@ class TcpServer:
             return endings.DISCONNECTED
         except Exception:  # a bug that one client trips must not end the others' calls
             log.exception("%s: dropped a client after an internal error", self._name)
-            intake.rejected("internal error", client.address)
+            sink.rejected("internal error", client.address)
             return endings.MALFORMED
 
     def _serve(self, client: _Client, readable: bool, now_s: float) -> str | None:
@@ -143,7 +143,7 @@ class TcpServer:
                 if not (data := client.socket.recv(READ_BYTES)):
                     return session.ending_at_close()
                 session.receive(data, now_s)
-                if len(data) == READ_BYTES and session.feeds():
+                if len(data) == READ_BYTES and session.playouts():
                     self._hurried.add(client)
         if session.finished:
             return endings.FINISHED
@@ -160,46 +160,46 @@ class TcpServer:
             return endings.IDLE
         return None
 
-    def _accept(self, intake: Intake, now_s: float) -> None:
+    def _accept(self, sink: Sink, now_s: float) -> None:
         for _ in range(_ACCEPTS_PER_TICK):
             has_descriptor = descriptors.has_room_for(descriptors.Rank.SENDER)
-            if not has_descriptor and self._make_room(intake, now_s):
+            if not has_descriptor and self._make_room(sink, now_s):
                 return  # the next turn tells whether anyone still waits for that place
             try:
                 connection, address = self._listener.accept()
             except (BlockingIOError, ConnectionAbortedError):
                 return
             except OSError:
-                intake.rejected(rejections.NO_DESCRIPTORS)
+                sink.rejected(rejections.NO_DESCRIPTORS)
                 time.sleep(self._tick_s)  # the listener stays readable
                 return
             connection.setblocking(False)
-            if cause := self._refusal(intake, address, has_descriptor, now_s):
-                intake.rejected(cause, address)
+            if cause := self._refusal(sink, address, has_descriptor, now_s):
+                sink.rejected(cause, address)
                 _close(connection, self._hang_up)
             else:
                 _reset_at_close(connection, True)
-                session = self._new_session(intake, listening.show(address))
+                session = self._new_session(sink, listening.show(address))
                 client = _Client(connection, address, session, now_s)
                 self._clients[client] = None
                 self._selector.register(connection, selectors.EVENT_READ, client)
                 self._hurried.add(client)
 
-    def _refusal(self, intake: Intake, address: Sender, has_descriptor: bool, now_s: float) -> str | None:
+    def _refusal(self, sink: Sink, address: Sender, has_descriptor: bool, now_s: float) -> str | None:
         if not self._settings.listening.allows(address[0]):
             return rejections.NOT_ALLOWED
         if not has_descriptor:
             return rejections.NO_DESCRIPTORS
-        if len(self._clients) < self._settings.max_connections or self._make_room(intake, now_s):
+        if len(self._clients) < self._settings.max_connections or self._make_room(sink, now_s):
             return None
         return rejections.TOO_MANY_CONNECTIONS
 
-    def _make_room(self, intake: Intake, now_s: float) -> bool:
+    def _make_room(self, sink: Sink, now_s: float) -> bool:
         """Connections that say nothing must not keep out one that will."""
         mute = next((client for client in self._clients if client.session.heard_s is None), None)
         if mute is None or now_s - mute.connected_s < _YIELDS_ITS_PLACE_S:
             return False
-        intake.rejected("no greeting in time", mute.address)
+        sink.rejected("no greeting in time", mute.address)
         self._drop(mute, endings.IDLE)
         return True
 

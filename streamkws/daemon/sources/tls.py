@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Collection
 from pathlib import Path
 
-from streamkws.daemon.sources.playout import Feed
+from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
 from streamkws.errors import InputError
@@ -72,8 +72,8 @@ class TlsSession(Session):
             self.finished |= self._inner.finished
         self._encrypt()
 
-    def feeds(self) -> Collection[Feed]:
-        return self._inner.feeds()
+    def playouts(self) -> Collection[Playout]:
+        return self._inner.playouts()
 
     def tick(self, now_s: float) -> None:
         self._inner.tick(now_s)

@@ -28,7 +28,7 @@ SAVE_INTERVAL_S = 5.0  # at the least, for each profile; a kill loses no more th
 LAST_SAVE_S = 0.5  # what the pipeline leaves of a stop's 2 s
 
 
-class Learner:
+class AdaptationWorker:
     """A profile has at most one job here, which is a method of its own."""
 
     def __init__(self, mailbox: Mailbox) -> None:
@@ -52,7 +52,7 @@ def _attempt(job: Callable[[], None] | None) -> None:
         log.exception("an update of a profile failed")
 
 
-class Keeper:
+class ProfileStore:
     """`on_enrolment` is called in its thread when the spotters must be built again."""
 
     def __init__(
@@ -84,7 +84,7 @@ class Keeper:
                 if source.profile:
                     wanted[source.profile] = self._for(source, source.profile, undo)
             yield (
-                [_taught(each, wanted[each.profile]) if each.profile else each for each in sources],
+                [_with_enrolments(each, wanted[each.profile]) if each.profile else each for each in sources],
                 {name: stored.profile for name, stored in wanted.items()},
             )
             undo.pop_all()
@@ -160,6 +160,6 @@ class Keeper:
             self._failures.pop(name, None)
 
 
-def _taught(source: SourceConfig, stored: "StoredProfile") -> SourceConfig:
+def _with_enrolments(source: SourceConfig, stored: "StoredProfile") -> SourceConfig:
     keywords = stored.keywords(source.settings.keywords)
     return replace(source, settings=replace(source.settings, keywords=keywords))

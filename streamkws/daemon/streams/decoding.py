@@ -16,7 +16,7 @@ IDLE_TICK_S = 0.25  # also with one stream, which has no others to wait for, and
 ENDING_COST_S = 0.5  # settling a stream takes about as long as decoding this much audio
 
 
-class Decoder:
+class DecodeWorker:
     """`run` has a thread to itself; any thread may call the rest."""
 
     def __init__(self, capacity: Capacity) -> None:
@@ -100,23 +100,23 @@ class Decoder:
         line.end()
 
 
-class Pool:
+class DecodePool:
     def __init__(self, n_threads: int, mailbox: Mailbox) -> None:
         self.limits = Limits()
         self.capacity = Capacity(n_threads)
-        self._decoders = [Decoder(self.capacity) for _ in range(n_threads)]
+        self._workers = [DecodeWorker(self.capacity) for _ in range(n_threads)]
         self._threads = [
-            mailbox.start_thread(f"decoding {number}", decoder.run)
-            for number, decoder in enumerate(self._decoders, 1)
+            mailbox.start_thread(f"decoding {number}", worker.run)
+            for number, worker in enumerate(self._workers, 1)
         ]
 
     @property
     def n_threads(self) -> int:
-        return len(self._decoders)
+        return len(self._workers)
 
     @property
     def n_lines(self) -> int:
-        return sum(decoder.n_lines for decoder in self._decoders)
+        return sum(worker.n_lines for worker in self._workers)
 
     def room(self) -> int:
         """How many streams there is time for, those that are open included."""
@@ -127,14 +127,14 @@ class Pool:
 
     def turned_s(self) -> float:
         """Every thread has finished a turn since this time."""
-        return min(decoder.turned_s for decoder in self._decoders)
+        return min(worker.turned_s for worker in self._workers)
 
     def take(self, line: LiveLine) -> None:
-        min(self._decoders, key=lambda decoder: decoder.n_lines).take(line)
+        min(self._workers, key=lambda worker: worker.n_lines).take(line)
 
     def stop(self, deadline_s: float, grace_s: float) -> None:
         """Decodes until the deadline, and waits `grace_s` more for a turn that is under way."""
-        for decoder in self._decoders:
-            decoder.stop(deadline_s)
+        for worker in self._workers:
+            worker.stop(deadline_s)
         for thread in self._threads:
             thread.join(max(0.0, deadline_s + grace_s - time.monotonic()))

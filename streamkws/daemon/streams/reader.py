@@ -18,7 +18,7 @@ from streamkws.daemon.events.event import Event
 from streamkws.detection import Detection
 
 if TYPE_CHECKING:
-    from streamkws.daemon.streams.sink import Hearing, SourceIntake
+    from streamkws.daemon.streams.sink import SourceSink, StreamSetup
     from streamkws.spotter import Profile
 
 log = logging.getLogger(__name__)
@@ -34,20 +34,20 @@ Reply = Callable[[Detection | None], None]
 
 
 class LiveLine:
-    """The `Line` that sources write to. From `prepare` on, the methods are the decoding thread's."""
+    """The `LiveStream` that sources write to. From `prepare` on, the methods are the decoding thread's."""
 
     def __init__(
         self,
-        intake: "SourceIntake",
+        sink: "SourceSink",
         sample_rate: int,
         identity: str,
         details: Mapping[str, str],
         reply: Reply | None,
     ) -> None:
         self.sample_rate, self.identity, self.details = sample_rate, identity, details
-        self._intake, self._reply = intake, reply
-        self._hearing = hearing = intake.hearing
-        self.stream = hearing.spotter.stream(sample_rate, adapt=self._profile_for(hearing))
+        self._sink, self._reply = sink, reply
+        self._setup = setup = sink.setup
+        self.stream = setup.spotter.stream(sample_rate, adapt=self._profile_for(setup))
         self.profile = self.stream.profile  # the one under which its unreported detections were heard
         self._ring = RingBuffer(round(BACKLOG_S * sample_rate))
         # The thread that takes it sets these two.
@@ -66,11 +66,11 @@ class LiveLine:
         if lost_before:
             self._lost += lost_before
             self.pause(lost_before)
-        if time.monotonic() < self._intake.muted_until_s:
+        if time.monotonic() < self._sink.muted_until_s:
             self._muted += len(samples)
             self.pause(len(samples))
             return
-        self._intake.observe(samples, self.sample_rate)
+        self._sink.observe(samples, self.sample_rate)
         self._written += len(samples)
         self._ring.write(samples)
         if self.is_behind():
@@ -83,14 +83,14 @@ class LiveLine:
             self.hurry(self)
 
     def dtmf(self, digit: str) -> None:
-        if not self._intake.publishes_dtmf:
+        if not self._sink.publishes_dtmf:
             return
         now_s = time.monotonic()
         while self._digits_s and self._digits_s[0] < now_s - DIGITS_WINDOW_S:
             self._digits_s.popleft()
         if len(self._digits_s) >= MAX_DIGITS:
-            self._intake.rejected("too many DTMF digits")
-        elif now_s >= self._intake.muted_until_s and self.ending is None:
+            self._sink.rejected("too many DTMF digits")
+        elif now_s >= self._sink.muted_until_s and self.ending is None:
             self._digits_s.append(now_s)
             self._emit(DTMF, digit=digit, at=self._seconds(self._written))
 
@@ -99,7 +99,7 @@ class LiveLine:
 
     def close(self, reason: str) -> None:
         if self._closing.acquire(blocking=False):  # a stop may close it at the same time as its source
-            self._intake.release()
+            self._sink.release()
             self.ending = reason
             self.hurry(self)
 
@@ -122,8 +122,8 @@ class LiveLine:
 
     def prepare(self) -> Floats:
         """Takes the next block to feed, having settled whatever comes before it."""
-        if self._hearing is not (hearing := self._intake.hearing):
-            self._change_to(hearing)
+        if self._setup is not (setup := self._sink.setup):
+            self._change_to(setup)
         gap, block = self._ring.read(round(LONGEST_BLOCK_S * self.sample_rate))
         self._in_hand = len(block)
         if gap is not None:
@@ -146,17 +146,17 @@ class LiveLine:
         return self._ring.unread >= round((LONE_HURRY_S if self.is_alone() else HURRY_S) * self.sample_rate)
 
     def report(self, detections: list[Detection]) -> None:
-        intake, profile = self._intake, weakref.ref(self.profile) if self.profile else None
+        sink, profile = self._sink, weakref.ref(self.profile) if self.profile else None
         for found in detections:
             if not found.accepted:
                 kind = "rejection" if found.n_best else "near_miss"
-                intake.emit(Event(kind, intake.name, self.identity, detection=found, profile=profile))
+                sink.emit(Event(kind, sink.name, self.identity, detection=found, profile=profile))
                 continue
             self._detections += 1
-            intake.count("detections", found.keyword)
-            clip = self._recent.around(found) if intake.keeps_clips else None
-            intake.emit(
-                Event("detection", intake.name, self.identity, detection=found, clip=clip, profile=profile)
+            sink.count("detections", found.keyword)
+            clip = self._recent.around(found) if sink.keeps_clips else None
+            sink.emit(
+                Event("detection", sink.name, self.identity, detection=found, clip=clip, profile=profile)
             )
             self._answer(found)
 
@@ -165,24 +165,24 @@ class LiveLine:
         amounts["dropped"] += self._seconds(self._ring.unread)  # only when a stop could wait no longer
         self.profile = None
         del self.stream  # a source may hold its line for long, and the speaker's features must not stay
-        self._intake.retire(self, amounts)
+        self._sink.retire(self, amounts)
         self._emit(
             "stream_end", reason=self.ending, duration=self.duration_s, detections=self._detections, **amounts
         )
         self._answer(None)
         self._reply = None
 
-    def _profile_for(self, hearing: "Hearing") -> "Profile | bool":
-        return self._intake.new_profile() if hearing.adapt is True else hearing.adapt
+    def _profile_for(self, setup: "StreamSetup") -> "Profile | bool":
+        return self._sink.new_profile() if setup.adapt is True else setup.adapt
 
-    def _change_to(self, hearing: "Hearing") -> None:
-        earlier, self._hearing = self._hearing, hearing
-        if hearing.adapt is not earlier.adapt:
+    def _change_to(self, setup: "StreamSetup") -> None:
+        earlier, self._setup = self._setup, setup
+        if setup.adapt is not earlier.adapt:
             self.report(self.stream.adapt(False))  # first, or the old profile would serve the new spotter
-        if hearing.spotter is not earlier.spotter:
-            self.report(hearing.spotter.adopt(self.stream))
-        if hearing.adapt is not earlier.adapt:
-            self.report(self.stream.adapt(self._profile_for(hearing)))
+        if setup.spotter is not earlier.spotter:
+            self.report(setup.spotter.adopt(self.stream))
+        if setup.adapt is not earlier.adapt:
+            self.report(self.stream.adapt(self._profile_for(setup)))
         self.profile = self.stream.profile
 
     def _observe(self, block: Floats) -> None:
@@ -192,7 +192,7 @@ class LiveLine:
             self.power += weight * (power - self.power)
         if (tap := self.tap) is not None:
             tap.append(block)
-        if self._intake.keeps_clips:
+        if self._sink.keeps_clips:
             self._recent.add(self._read, block)
         else:
             self._recent.clear()
@@ -203,11 +203,11 @@ class LiveLine:
             try:
                 self._reply(detection)
             except Exception as error:  # one client's trouble must not reach the thread's other streams
-                log.warning("%s: cannot answer a client: %r", self._intake.name, error)
+                log.warning("%s: cannot answer a client: %r", self._sink.name, error)
                 self._reply = None
 
     def _emit(self, kind: str, **body: object) -> None:
-        self._intake.emit(Event(kind, self._intake.name, self.identity, body))
+        self._sink.emit(Event(kind, self._sink.name, self.identity, body))
 
     def _seconds(self, n_samples: int) -> float:
         return round(n_samples / self.sample_rate, 4)

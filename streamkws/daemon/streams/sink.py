@@ -16,7 +16,7 @@ from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.sources.listening import show
 from streamkws.daemon.sources.rejections import REMEDIES, REPORT_INTERVAL_S
 from streamkws.daemon.sources.source import Refused, Sender
-from streamkws.daemon.streams.decoding import Pool
+from streamkws.daemon.streams.decoding import DecodePool
 from streamkws.daemon.streams.faults import SilenceWatch
 from streamkws.daemon.streams.reader import LiveLine, Reply
 from streamkws.errors import InputError
@@ -39,38 +39,38 @@ MAX_DETAILS, MAX_TEXT = 32, 256  # senders choose these, and events carry them
 class Admission:
     """Counts a stream from `admit` to `release`, which is when its sender leaves, not when it is decoded."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: DecodePool) -> None:
         self._pool = pool
         self._lock = threading.Lock()
-        self._open: dict[SourceIntake, int] = {}
+        self._open: dict[SourceSink, int] = {}
 
-    def n_open(self, intake: "SourceIntake") -> int:
-        return self._open.get(intake, 0)
+    def n_open(self, sink: "SourceSink") -> int:
+        return self._open.get(sink, 0)
 
-    def admit(self, intake: "SourceIntake", line: LiveLine) -> str | None:
+    def admit(self, sink: "SourceSink", line: LiveLine) -> str | None:
         """Announces the line and has it decoded, or returns the cause of its refusal."""
         pool = self._pool
         with self._lock:
-            if self.n_open(intake) >= intake.max_streams:
+            if self.n_open(sink) >= sink.max_streams:
                 return "source_limit"
             if sum(self._open.values()) >= pool.limits.max_streams:
                 return "daemon_limit"
             # A source's only stream always has room, or a busy exchange would keep a microphone shut.
-            if intake.lines and pool.n_lines >= pool.room():
+            if sink.lines and pool.n_lines >= pool.room():
                 return "capacity"
-            self._open[intake] = self.n_open(intake) + 1
-            intake.enlist(line)
+            self._open[sink] = self.n_open(sink) + 1
+            sink.enlist(line)
             pool.take(line)
         return None
 
-    def release(self, intake: "SourceIntake") -> None:
+    def release(self, sink: "SourceSink") -> None:
         with self._lock:
-            self._open[intake] -= 1
-            if not self._open[intake]:
-                del self._open[intake]
+            self._open[sink] -= 1
+            if not self._open[sink]:
+                del self._open[sink]
 
 
-class Hearing(NamedTuple):
+class StreamSetup(NamedTuple):
     """How a source's streams are heard. It is replaced whole, since a profile suits only one model."""
 
     spotter: "Spotter"
@@ -85,18 +85,18 @@ class Fault(enum.Enum):
     SILENCE = enum.auto()
 
 
-class SourceIntake:
-    """The `Intake` of one source. It outlives reloads, so its counts do too."""
+class SourceSink:
+    """The `Sink` of one source. It outlives reloads, so its counts do too."""
 
     def __init__(
         self,
         name: str,
-        hearing: Hearing,
+        setup: StreamSetup,
         admission: Admission,
         emit: Emit,
         new_profile: Callable[[], "Profile"],
     ) -> None:
-        self.name, self.hearing, self.emit, self.new_profile = name, hearing, emit, new_profile
+        self.name, self.setup, self.emit, self.new_profile = name, setup, emit, new_profile
         self.max_streams = MAX_STREAMS
         self.keeps_clips = self.publishes_dtmf = False
         self.muted_until_s = 0.0
@@ -133,7 +133,7 @@ class SourceIntake:
         return line
 
     def phrases(self) -> Sequence[str]:
-        return [keyword.phrase for keyword in self.hearing.spotter.keywords]
+        return [keyword.phrase for keyword in self.setup.spotter.keywords]
 
     def lost(self, cause: str) -> None:
         self._note(Fault.OWN, cause)
@@ -232,15 +232,15 @@ class SourceIntake:
             log.info("%s: hears again", self.name)
 
 
-class Troubles:
+class ProblemReporter:
     """Watches one source's counts."""
 
-    def __init__(self, intake: SourceIntake) -> None:
-        self._intake = intake
+    def __init__(self, sink: SourceSink) -> None:
+        self._sink = sink
         self._reported: dict[tuple[str, str], tuple[float, float]] = {}  # the total, and when
 
     def report(self, at_once: bool = False) -> None:
-        name, emit = self._intake.name, self._intake.emit
+        name, emit = self._sink.name, self._sink.emit
         for what, cause, amount in self._news(at_once):
             if what == "refused":
                 log.warning("%s: refused %d new stream(s): %s", name, amount, REFUSALS[cause])
@@ -251,16 +251,16 @@ class Troubles:
             elif what == "lost":
                 log.warning("%s: %.2f s of audio never arrived from the device or the network", name, amount)
             else:
-                sender = self._intake.last_rejected[cause]
+                sender = self._sink.last_rejected[cause]
                 whom = f", the last from {show(sender)}" if sender else ""
                 remedy = f"; {REMEDIES[cause]}" if cause in REMEDIES else ""
                 log.warning("%s: rejected %d time(s)%s: %s%s", name, amount, whom, cause, remedy)
 
     def _news(self, at_once: bool) -> Iterator[tuple[str, str, float]]:
-        amounts, now_s = self._intake.amounts(), time.monotonic()
+        amounts, now_s = self._sink.amounts(), time.monotonic()
         totals = {("dropped", "backlog"): amounts["dropped"], ("lost", ""): amounts["lost"]}
         for what in ("refused", "rejected"):
-            totals |= {(what, cause): n for cause, n in self._intake.counts(what).items()}
+            totals |= {(what, cause): n for cause, n in self._sink.counts(what).items()}
         for key, total in totals.items():
             before, reported_s = self._reported.get(key, (0, now_s - REPORT_INTERVAL_S))
             if total > before and (at_once or reported_s <= now_s - REPORT_INTERVAL_S):

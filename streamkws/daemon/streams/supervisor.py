@@ -13,11 +13,11 @@ from streamkws.daemon.config import SourceConfig
 from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.sources import endings
 from streamkws.daemon.sources.source import Capture
-from streamkws.daemon.streams.adaptation import Learner
-from streamkws.daemon.streams.decoding import Pool
+from streamkws.daemon.streams.adaptation import AdaptationWorker
+from streamkws.daemon.streams.decoding import DecodePool
 from streamkws.daemon.streams.faults import LOOK_S, SilenceWatch, WatchedStop
-from streamkws.daemon.streams.sink import Admission, Hearing, SourceIntake, Troubles
-from streamkws.daemon.threads import Loop
+from streamkws.daemon.streams.sink import Admission, ProblemReporter, SourceSink, StreamSetup
+from streamkws.daemon.threads import MainLoop
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
 
@@ -26,37 +26,37 @@ if TYPE_CHECKING:
 
 CAPTURE_STOP_S = 0.4
 FLUSH_S, LAST_TURN_S = 1.0, 0.2  # a stop takes at most these, which leaves time to publish and exit in 2 s
-TROUBLES_S = 0.5
+REPORT_CHECK_S = 0.5
 
 Spotters = Mapping[SpotterSettings, "Spotter"]
 
 
 @dataclass
-class Running:
+class RunningSource:
     config: SourceConfig
-    intake: SourceIntake
-    troubles: Troubles
+    sink: SourceSink
+    problems: ProblemReporter
     stopping: WatchedStop = field(default_factory=WatchedStop)
     thread: threading.Thread | None = None
 
     @property
     def needs_new_thread(self) -> bool:
         """A thread that hangs is left behind, unless it holds a port or a pipe that the next would need."""
-        return not self.thread or (self.intake.is_hung and not self.config.source.takes)
+        return not self.thread or (self.sink.is_hung and not self.config.source.resource)
 
 
-class Pipeline:
+class Supervisor:
     """Only the loop's thread may use it, and `emit` is called in that thread."""
 
-    def __init__(self, n_threads: int, loop: Loop, emit: Emit) -> None:
+    def __init__(self, n_threads: int, loop: MainLoop, emit: Emit) -> None:
         self._mailbox, self._emit = loop.mailbox, emit
-        self.pool = Pool(n_threads, loop.mailbox)
-        self.learner = Learner(loop.mailbox)
+        self.pool = DecodePool(n_threads, loop.mailbox)
+        self.adaptation_worker = AdaptationWorker(loop.mailbox)
         self._admission = Admission(self.pool)
-        self.sources: dict[str, Running] = {}
-        self.before_capture: Callable[[Mapping[str, Running]], None] = lambda _sources: None
+        self.sources: dict[str, RunningSource] = {}
+        self.before_capture: Callable[[Mapping[str, RunningSource]], None] = lambda _sources: None
         self._is_closed = False
-        loop.every(TROUBLES_S, self._report)
+        loop.every(REPORT_CHECK_S, self._report)
         loop.every(LOOK_S, self._watch)
 
     def apply(
@@ -90,9 +90,7 @@ class Pipeline:
 
     def turned_s(self) -> float:
         """It has made progress since this time. While every source hangs, it makes none."""
-        return (
-            -math.inf if all(each.intake.is_hung for each in self.sources.values()) else self.pool.turned_s()
-        )
+        return -math.inf if all(each.sink.is_hung for each in self.sources.values()) else self.pool.turned_s()
 
     def close(self) -> None:
         """Ends every stream, and emits what was pending."""
@@ -100,21 +98,23 @@ class Pipeline:
         deadline_s = time.monotonic() + FLUSH_S
         self._halt(self.sources.values())
         self.pool.stop(deadline_s, LAST_TURN_S)
-        self.learner.close()
+        self.adaptation_worker.close()
         self._report(at_once=True)
         self._mailbox.deliver()
 
     def _watch(self) -> None:
         for running in self.sources.values():
-            intake = running.intake
-            may_be_opening = intake.state != "listening" and not intake.is_hung
-            intake.hangs(bool(running.thread) and running.stopping.is_hung(may_be_opening))
+            sink = running.sink
+            may_be_opening = sink.state != "listening" and not sink.is_hung
+            sink.hangs(bool(running.thread) and running.stopping.is_hung(may_be_opening))
 
     def _report(self, at_once: bool = False) -> None:
         for running in self.sources.values():
-            running.troubles.report(at_once)
+            running.problems.report(at_once)
 
-    def _replace(self, leaving: Collection[Running], coming: Sequence[SourceConfig]) -> dict[str, Capture]:
+    def _replace(
+        self, leaving: Collection[RunningSource], coming: Sequence[SourceConfig]
+    ) -> dict[str, Capture]:
         """An old source stops before the new ones are ready only if it may hold what they need."""
         captures: dict[str, Capture] = {}
         with contextlib.ExitStack() as undo, contextlib.ExitStack() as undo_first:
@@ -137,43 +137,43 @@ class Pipeline:
 
     def _updated(
         self, config: SourceConfig, spotters: Spotters, profiles: Mapping[str, "Profile"]
-    ) -> Running:
-        hearing = Hearing(
+    ) -> RunningSource:
+        setup = StreamSetup(
             spotters[config.settings], profiles[config.profile] if config.profile else config.adapt
         )
-        hearing.spotter.stream(adapt=hearing.adapt)  # readies its kernels and its profile before any audio
+        setup.spotter.stream(adapt=setup.adapt)  # readies its kernels and its profile before any audio
         if (running := self.sources.get(config.name)) is None:
-            intake = SourceIntake(config.name, hearing, self._admission, self.post, self._new_profile)
-            running = Running(config, intake, Troubles(intake))
-        running.config, intake = config, running.intake
-        intake.hearing, intake.max_streams, intake.keeps_clips = hearing, config.max_streams, config.clips
-        intake.publishes_dtmf = config.dtmf
+            sink = SourceSink(config.name, setup, self._admission, self.post, self._new_profile)
+            running = RunningSource(config, sink, ProblemReporter(sink))
+        running.config, sink = config, running.sink
+        sink.setup, sink.max_streams, sink.keeps_clips = setup, config.max_streams, config.clips
+        sink.publishes_dtmf = config.dtmf
         return running
 
     def _new_profile(self) -> "Profile":
         from streamkws.spotter import Profile  # slow to import
 
-        return Profile(submit=self.learner.submit)
+        return Profile(submit=self.adaptation_worker.submit)
 
-    def _start(self, running: Running, capture: Capture) -> None:
+    def _start(self, running: RunningSource, capture: Capture) -> None:
         running.stopping = stopping = WatchedStop()
-        running.intake.restart(SilenceWatch() if running.config.expects_sound else None)
+        running.sink.restart(SilenceWatch() if running.config.expects_sound else None)
 
         def run() -> None:
             stopping.thread = threading.current_thread()
             with contextlib.closing(capture):
-                capture.run(running.intake, stopping)
+                capture.run(running.sink, stopping)
 
         running.thread = self._mailbox.start_thread(f"capture {running.config.name}", run)
 
-    def _revive(self, halted: Collection[Running]) -> None:
+    def _revive(self, halted: Collection[RunningSource]) -> None:
         for running in halted:
             try:
                 self._start(running, running.config.source.prepare())
             except InputError as error:
-                running.intake.lost(f"stopped until the next reload: {error}")
+                running.sink.lost(f"stopped until the next reload: {error}")
 
-    def _halt(self, sources: Collection[Running]) -> None:
+    def _halt(self, sources: Collection[RunningSource]) -> None:
         for running in sources:
             running.stopping.set()
         deadline_s = time.monotonic() + CAPTURE_STOP_S
@@ -181,15 +181,15 @@ class Pipeline:
             if running.thread:
                 running.thread.join(max(0.0, deadline_s - time.monotonic()))
                 running.thread = None
-            for line in running.intake.lines:
+            for line in running.sink.lines:
                 line.close(endings.STOPPED)
 
 
-def _protect_calls(leaving: Collection[Running], configs: Sequence[SourceConfig]) -> None:
+def _protect_calls(leaving: Collection[RunningSource], configs: Sequence[SourceConfig]) -> None:
     origins = {config.name: config.origin for config in configs}
     for running in leaving:
         old = running.config
-        if old.takes_calls and (n_open := running.intake.n_open):
+        if old.takes_calls and (n_open := running.sink.n_open):
             change = f"{origins[old.name]}: changing" if old.name in origins else "removing"
             raise InputError(
                 f'{change} the source "{old.name}" would end {n_open} call(s); '

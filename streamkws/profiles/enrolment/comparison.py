@@ -8,7 +8,7 @@ import numpy as np
 from streamkws.acoustic.states import PAUSE
 from streamkws.arrays import Doubles, Floats
 from streamkws.pipeline.scoring import Pipeline
-from streamkws.profiles.enrolment.phone_search import PhoneSearch, Words
+from streamkws.profiles.enrolment.phone_search import PhoneSearch, WordPhones
 from streamkws.profiles.enrolment.takes import Take
 from streamkws.search.graph import Phrase, build_graph
 from streamkws.search.viterbi import best_paths, from_the_start
@@ -23,7 +23,7 @@ LEAST_PHONES = 2
 class Comparison(NamedTuple):
     """Each take is judged by the phones that were found without it, since any take fits its own."""
 
-    phones: Words | None  # found in all the takes
+    phones: WordPhones | None  # found in all the takes
     known: Doubles  # each take's misfit with the keyword's pronunciations
     misfits: Doubles  # [i, j]: take j's with the phones that were found without take i
 

@@ -35,8 +35,8 @@ class Enroller:
             )
         if compared.phones and compared.is_better:
             ways = pronunciations[self._keyword.phrase] = (str(Pronunciation(compared.phones, "phones")),)
-            taught = replace(self._settings, keywords=(self._keyword.also_said(ways),)).build()
-            takes = [take for each in recordings for take in takes_in(each, taught)]
+            extended = replace(self._settings, keywords=(self._keyword.also_said(ways),)).build()
+            takes = [take for each in recordings for take in takes_in(each, extended)]
         examples = tuple(replace(take.example, number=n, is_right=True) for n, take in enumerate(takes, 1))
         return Contents(
             Memory(examples, len(examples) + 1, model=self.spotter.model_identity), pronunciations

@@ -17,10 +17,10 @@ MOST_PHONES = 80
 FILLER_COST = 0.3  # a frame, for speech that a hypothesis has yet to explain
 _EDGE = 0  # the symbol between words, and at both ends
 
-Words = tuple[Phones, ...]
+WordPhones = tuple[Phones, ...]
 
 
-class _Hypothesis(NamedTuple):
+class _Prefix(NamedTuple):
     symbols: tuple[int, ...]  # the last has no frames yet, since its states depend on the one after it
     log_prior: float
     so_far: Floats  # (recordings, frames + 1): the best score with which the others fill so many frames
@@ -45,7 +45,7 @@ class PhoneSearch:
         self._tying = states.tying[self._phones, :, stresses]  # (symbol, position, left phone, right phone)
         self._tying[_EDGE] = PAUSE
 
-    def best(self, recordings: Sequence[Floats]) -> Words | None:
+    def best(self, recordings: Sequence[Floats]) -> WordPhones | None:
         """Each recording is scores (frames, states), relative to each frame's best, with pause around."""
         scores = _padded(recordings)
         totals = np.pad(scores.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))  # (states, recordings, frames + 1)
@@ -53,7 +53,7 @@ class PhoneSearch:
         rest = np.pad(filler[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1)))
         # The last symbol is tried with whichever right neighbour suits each frame.
         open_ended: dict[int, Floats] = {}
-        beam = [_Hypothesis((_EDGE,), 0.0, np.where(np.arange(totals.shape[2]), -np.inf, 0 * rest))]
+        beam = [_Prefix((_EDGE,), 0.0, np.where(np.arange(totals.shape[2]), -np.inf, 0 * rest))]
         best: tuple[float, tuple[int, ...]] = (-np.inf, ())
         for _ in range(MOST_PHONES):
             longer = []
@@ -77,7 +77,7 @@ class PhoneSearch:
                     best = max(best, (float(priors[0] + ahead[0, :, -1].sum()), symbols))
                 hopes = priors + (ahead + rest).max(axis=2).sum(axis=1)
                 for at in np.argsort(-hopes)[:BEAM]:
-                    longer.append((hopes[at], _Hypothesis((*symbols, following[at]), priors[at], filled[at])))
+                    longer.append((hopes[at], _Prefix((*symbols, following[at]), priors[at], filled[at])))
             longer.sort(key=lambda each: -each[0])
             if not (beam := [hypothesis for hope, hypothesis in longer[:BEAM] if hope > best[0]]):
                 break

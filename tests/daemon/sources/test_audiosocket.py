@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rigs.processes import eventually
-from rigs.sources import RecordedIntake, read_to_end
+from rigs.sources import RecordedSink, read_to_end
 from rigs.wire import CALL_UUID, HANG_UP, audiosocket, audiosocket_call, cut, damaged, decoded, noise
 
 from streamkws.daemon.sources import tcp
-from streamkws.daemon.sources.audiosocket import Call
+from streamkws.daemon.sources.audiosocket import AudioSocketSession
 from streamkws.daemon.sources.rejections import Malformed
 
 PCM = noise(3200)
@@ -25,10 +25,10 @@ def test_a_call_is_a_stream_named_by_its_uuid(run_source, kind, sample_rate):
     source = run_source(type="audiosocket")
     connection = source.connect()
     connection.sendall(audiosocket_call(PCM, kind) + audiosocket(0x03, b"#") + END)
-    line = source.ended()
-    assert (line.identity, line.sample_rate, line.ending) == (CALL_UUID, sample_rate, "finished")
-    assert line.digits == [(1600, "#")]
-    np.testing.assert_array_equal(line.audio, decoded(PCM))
+    stream = source.ended()
+    assert (stream.identity, stream.sample_rate, stream.ending) == (CALL_UUID, sample_rate, "finished")
+    assert stream.digits == [(1600, "#")]
+    np.testing.assert_array_equal(stream.audio, decoded(PCM))
     assert read_to_end(connection) == b""
 
 
@@ -49,7 +49,7 @@ def test_a_malformed_or_stalled_client_never_disturbs_another(run_source, data, 
     source = run_source(type="audiosocket")
     good, stalled, bad = source.connect(), source.connect(), source.connect()
     good.sendall(CALL[:1000])
-    source.line()
+    source.stream()
     stalled.sendall(GREETING + b"\x10\xff\xff")
     bad.sendall(data)
     assert read_to_end(bad) == HANG_UP
@@ -59,20 +59,22 @@ def test_a_malformed_or_stalled_client_never_disturbs_another(run_source, data, 
 
 
 def test_an_unknown_frame_or_key_does_not_hang_up_on_the_caller():
-    intake = RecordedIntake()
-    Call(intake, "pbx").receive(CALL + audiosocket(0x42, b"new") + audiosocket(0x03, b"!") + CALL, 0)
-    np.testing.assert_array_equal(intake.lines[0].audio, decoded(PCM + PCM))
-    assert intake.rejections == {"unknown frame type": 1, "invalid DTMF": 1}
+    sink = RecordedSink()
+    AudioSocketSession(sink, "pbx").receive(
+        CALL + audiosocket(0x42, b"new") + audiosocket(0x03, b"!") + CALL, 0
+    )
+    np.testing.assert_array_equal(sink.streams[0].audio, decoded(PCM + PCM))
+    assert sink.rejections == {"unknown frame type": 1, "invalid DTMF": 1}
 
 
 def test_a_stream_says_why_it_ended(run_source):
     source = run_source(type="audiosocket", idle_s=1.5)
     source.connect().sendall(CALL)
-    source.line()
+    source.stream()
     for number, sent in enumerate([CALL, CALL[:-1]], 1):  # Asterisk hangs up by closing after a whole frame
         with source.connect() as connection:
             connection.sendall(sent)
-        source.line(number)
+        source.stream(number)
     assert [source.ended(number).ending for number in range(3)] == ["idle", "finished", "disconnected"]
 
 
@@ -80,17 +82,17 @@ def test_a_keyword_is_settled_when_audio_stops_and_the_call_goes_on(run_source):
     source = run_source(type="audiosocket")
     connection = source.connect()
     connection.sendall(CALL)
-    assert eventually(lambda: source.line().pauses) == [(1600, 0)]
+    assert eventually(lambda: source.stream().pauses) == [(1600, 0)]
     connection.sendall(CALL)
     source.close()
-    assert (source.line().clock, source.line().ending) == (3200, "stopped")
+    assert (source.stream().clock, source.stream().ending) == (3200, "stopped")
 
 
 def test_only_listed_senders_may_connect(run_source):
     source = run_source(type="audiosocket", allow="127.0.0.2")
     assert read_to_end(source.connect()) == HANG_UP
     source.connect("127.0.0.2").sendall(CALL)
-    assert source.line().details["sender"].startswith("127.0.0.2:")
+    assert source.stream().details["sender"].startswith("127.0.0.2:")
     assert source.rejections == {"sender not allowed": 1}
 
 
@@ -100,7 +102,7 @@ def test_a_call_beyond_a_limit_is_closed_and_the_one_in_progress_stays_whole(run
     source.room = 1
     first = source.connect()
     first.sendall(CALL[:1000])
-    source.line()
+    source.stream()
     second = source.connect()
     second.sendall(CALL)
     assert read_to_end(second) == HANG_UP
@@ -130,7 +132,7 @@ def test_a_sender_far_ahead_of_real_time_waits_for_the_decoder_and_loses_nothing
     source.stuck = True
     sender = threading.Thread(target=source.connect().sendall, args=[audiosocket_call(pcm)], daemon=True)
     sender.start()
-    fast = source.line()
+    fast = source.stream()
     source.connect().sendall(CALL + END)
     assert source.ended(1).clock == 1600
     assert fast.clock < 60 * 8000
@@ -140,9 +142,9 @@ def test_a_sender_far_ahead_of_real_time_waits_for_the_decoder_and_loses_nothing
 
 
 def test_a_sender_in_real_time_is_read_even_when_decoding_has_stopped():
-    intake = RecordedIntake()
-    intake.stuck = True
-    call = Call(intake, "pbx")
+    sink = RecordedSink()
+    sink.stuck = True
+    call = AudioSocketSession(sink, "pbx")
     for number in range(300):
         call.receive(CALL, 0.2 * number)
         assert not call.should_wait(0.2 * number + 0.06)
@@ -150,27 +152,27 @@ def test_a_sender_in_real_time_is_read_even_when_decoding_has_stopped():
 
 @pytest.mark.parametrize(("frame_bytes", "n_reports"), [(160, 1), (320, 0), (640, 1), (32000, 0)])
 def test_another_codec_that_is_labelled_as_8_khz_linear_is_noticed(frame_bytes, n_reports):
-    call = Call(intake := RecordedIntake(), "pbx")
+    call = AudioSocketSession(sink := RecordedSink(), "pbx")
     for number in range(250):
         call.receive(GREETING + audiosocket(0x10, bytes(frame_bytes)), 0.02 * number)
-    assert intake.rejections["audio comes at another rate than its frames say"] == n_reports
+    assert sink.rejections["audio comes at another rate than its frames say"] == n_reports
 
 
 @given(st.integers(1, len(CALL)), st.integers(400, len(CALL)))
 def test_a_call_that_is_split_anywhere_or_cut_short_gives_its_whole_frames(size, length):
-    intake = RecordedIntake()
-    call = Call(intake, "pbx")
+    sink = RecordedSink()
+    call = AudioSocketSession(sink, "pbx")
     for piece in cut(CALL[:length], size):
         call.receive(piece, 0)
-    np.testing.assert_array_equal(intake.lines[0].audio, decoded(PCM)[: (length - 19) // 323 * 160])
+    np.testing.assert_array_equal(sink.streams[0].audio, decoded(PCM)[: (length - 19) // 323 * 160])
 
 
 @given(st.binary() | damaged(CALL))
 def test_any_input_is_audio_or_malformed(data):
-    intake = RecordedIntake()
-    call = Call(intake, "pbx")
+    sink = RecordedSink()
+    call = AudioSocketSession(sink, "pbx")
     with contextlib.suppress(Malformed):
         call.receive(data, 0)
     call.end("malformed")
-    assert all(line.ending for line in intake.lines)
-    assert sum(2 * line.clock for line in intake.lines) <= len(data)
+    assert all(stream.ending for stream in sink.streams)
+    assert sum(2 * stream.clock for stream in sink.streams) <= len(data)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soundfile
 from rigs.processes import eventually
-from rigs.sources import RecordedIntake
+from rigs.sources import RecordedSink
 
-from streamkws.daemon.sources.microphone import Microphone
+from streamkws.daemon.sources.microphone import MicrophoneSource
 from streamkws.errors import InputError
 
 OVERFLOWS_ONCE = """
@@ -48,11 +48,11 @@ def pulse(sound_server, monkeypatch):
     return sound_server
 
 
-def pitch_hz(line):
+def pitch_hz(stream):
     """The strongest frequency, once there is a tenth of a second of sound."""
-    eventually(lambda: np.count_nonzero(abs(line.audio) > 0.1) > line.sample_rate / 10)
-    audio = line.audio
-    return np.argmax(abs(np.fft.rfft(audio))) * line.sample_rate / len(audio)
+    eventually(lambda: np.count_nonzero(abs(stream.audio) > 0.1) > stream.sample_rate / 10)
+    audio = stream.audio
+    return np.argmax(abs(np.fft.rfft(audio))) * stream.sample_rate / len(audio)
 
 
 def write_tones(path, *frequencies_hz):
@@ -63,10 +63,10 @@ def write_tones(path, *frequencies_hz):
 
 def test_a_device_is_read_at_its_own_rate_and_its_overflow_is_counted(substitute, run_source):
     substitute(OVERFLOWS_ONCE)
-    line = run_source(type="microphone").line()
-    eventually(lambda: len(line.blocks) == 3)
-    assert (line.sample_rate, line.losses) == (48000, [(1920, 48000)])
-    assert [(at, block[0]) for at, block in line.blocks] == [(0, 1), (49920, 2), (51840, 3)]
+    stream = run_source(type="microphone").stream()
+    eventually(lambda: len(stream.blocks) == 3)
+    assert (stream.sample_rate, stream.losses) == (48000, [(1920, 48000)])
+    assert [(at, block[0]) for at, block in stream.blocks] == [(0, 1), (49920, 2), (51840, 3)]
 
 
 def test_a_channel_that_the_device_lacks_is_explained(substitute, run_source):
@@ -80,17 +80,17 @@ def test_a_channel_that_the_device_lacks_is_explained(substitute, run_source):
 def test_missing_portaudio_is_explained(substitute):
     substitute("raise OSError('PortAudio library not found')")
     with pytest.raises(InputError, match=r"PortAudio library not found; .*apt install libportaudio2"):
-        Microphone("desk", required=True).prepare().run(RecordedIntake(), threading.Event())
+        MicrophoneSource("desk", required=True).prepare().run(RecordedSink(), threading.Event())
 
 
 def test_a_device_plugged_in_later_is_found_by_name_and_each_channel_heard_apart(pulse, run_source, tmp_path):
     sources = [run_source(type="microphone", device="USB", channel=channel) for channel in (1, 2)]
     assert "No input device matching 'USB'; inputs: " in eventually(lambda: sources[0].states)[0]
     pulse.plug_in("usb_headset", channels=2)
-    lines = [source.line() for source in sources]
+    streams = [source.stream() for source in sources]
     pulse.say("usb_headset", clip=write_tones(tmp_path / "tones.wav", 500, 1200))
-    assert [line.details["device"] for line in lines] == ["usb_headset"] * 2
-    assert [pitch_hz(line) for line in lines] == pytest.approx([500, 1200], abs=10)
+    assert [stream.details["device"] for stream in streams] == ["usb_headset"] * 2
+    assert [pitch_hz(stream) for stream in streams] == pytest.approx([500, 1200], abs=10)
 
 
 @pytest.mark.parametrize(("fail", "recover"), [("close", "start"), ("freeze", "thaw")])
@@ -98,11 +98,11 @@ def test_a_device_that_vanishes_or_stalls_is_reported_and_reopened(
     pulse, run_source, tmp_path, fail, recover
 ):
     source = run_source(type="microphone", device="desk")
-    source.line()
+    source.stream()
     getattr(pulse, fail)()
     eventually(lambda: any(state.startswith("lost the microphone") for state in source.states))
-    assert source.lines[0].ending == "lost"
+    assert source.streams[0].ending == "lost"
     getattr(pulse, recover)()
     eventually(lambda: source.states[-1] == "back")
     pulse.say("desk", clip=write_tones(tmp_path / "tone.wav", 500))
-    assert pitch_hz(source.lines[-1]) == pytest.approx(500, abs=10)
+    assert pitch_hz(source.streams[-1]) == pytest.approx(500, abs=10)

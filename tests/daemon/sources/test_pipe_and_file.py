@@ -46,17 +46,17 @@ def test_each_writer_to_a_private_pipe_is_a_stream_of_the_chosen_channel(run_sou
         with (tmp_path / "audio").open("wb", buffering=0) as writer:
             for piece in cut(PCM + b"cut", 1001):
                 writer.write(piece)
-                source.line(number)
-        line = source.ended(number)
-        assert (line.sample_rate, line.ending) == (48000, "finished")
-        np.testing.assert_array_equal(line.audio, decoded(PCM)[1::3])
+                source.stream(number)
+        stream = source.ended(number)
+        assert (stream.sample_rate, stream.ending) == (48000, "finished")
+        np.testing.assert_array_equal(stream.audio, decoded(PCM)[1::3])
 
 
 def test_a_writer_that_stalls_is_reported_and_heard_again(run_source, tmp_path, monkeypatch):
     source = run_source(type="pipe", path="audio")
     with (tmp_path / "audio").open("wb", buffering=0) as writer:
         writer.write(PCM)
-        assert eventually(lambda: source.line().pauses) == [(2400, 0)]
+        assert eventually(lambda: source.stream().pauses) == [(2400, 0)]
         monkeypatch.setattr(pipe, "STALL_S", 0.5)
         eventually(lambda: "no audio came" in source.states[-1])
         reports = len(source.states)
@@ -79,7 +79,7 @@ def test_a_second_reader_takes_none_of_a_pipes_audio_until_the_first_has_gone(ru
     second = run_source(type="pipe", path="audio")
     assert "another source or daemon is reading" in eventually(lambda: second.states)[0]
     (tmp_path / "audio").write_bytes(PCM)
-    assert (first.ended(1).clock, second.lines) == (2400, [])
+    assert (first.ended(1).clock, second.streams) == (2400, [])
     first.close()
     (tmp_path / "audio").write_bytes(PCM)
     assert (second.ended().clock, second.states[-1]) == (2400, "back")
@@ -97,9 +97,9 @@ def test_a_file_is_read_by_its_header_and_never_runs_ahead_of_real_time(run_sour
     source = run_source(type="file", path="a.wav")
     eventually(lambda: source.states == ["back", "the file has ended"])
     assert time.monotonic() - began_s >= 2400 / 8000
-    (line,) = source.lines
-    assert (line.sample_rate, line.ending) == (8000, "finished")
-    np.testing.assert_array_equal(line.audio, soundfile.read(tmp_path / "a.wav", dtype="float32")[0])
+    (stream,) = source.streams
+    assert (stream.sample_rate, stream.ending) == (8000, "finished")
+    np.testing.assert_array_equal(stream.audio, soundfile.read(tmp_path / "a.wav", dtype="float32")[0])
 
 
 def test_each_pass_of_a_loop_is_a_stream_with_its_own_origin(run_source, tmp_path):

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs import demo
 from rigs.processes import eventually
-from rigs.sources import RecordedIntake
+from rigs.sources import RecordedSink
 from rigs.wire import cut, damaged, decoded, ffmpeg, noise, rtp, rtp_call
 
-from streamkws.daemon.sources.rtp.call import RETRY_S, Terms
+from streamkws.daemon.sources.rtp.call import RETRY_S, PortContext
 from streamkws.daemon.sources.rtp.payloads import default_types
 from streamkws.daemon.sources.rtp.senders import Senders
 
@@ -21,14 +21,14 @@ PAYLOADS, AUDIO = cut(MULAW, 160), decoded(MULAW, "ULAW")
 ALICE, BOB = ("127.0.0.1", 5000), ("127.0.0.1", 5002)
 
 
-class Port(RecordedIntake):
+class Port(RecordedSink):
     """An RTP source without its socket, on the test's clock."""
 
     def __init__(self, max_senders=10):
         super().__init__()
         self.now_s = 100.0
-        terms = Terms(self, default_types(), 0.08, 10, lambda kind: self.rejected(f"type {kind}"))
-        self.senders = Senders(terms, lambda _host: True, max_senders)
+        context = PortContext(self, default_types(), 0.08, 10, lambda kind: self.rejected(f"type {kind}"))
+        self.senders = Senders(context, lambda _host: True, max_senders)
 
     def send(self, *packets, sender=ALICE, every_s=0.02):
         for packet in packets:
@@ -40,10 +40,10 @@ class Port(RecordedIntake):
         self.now_s += seconds
         self.senders.tick(self.now_s)
 
-    def only_line(self):
+    def only_stream(self):
         self.senders.end(self.now_s)
-        (line,) = self.lines
-        return line
+        (stream,) = self.streams
+        return stream
 
 
 @pytest.mark.parametrize(
@@ -66,10 +66,10 @@ def test_what_ffmpeg_sends_is_decoded_exactly_as_ffmpeg_decodes_it(
     expected = decoded(ffmpeg(*reading, "-f", "s16le", "-"))
     url = f"rtp://127.0.0.1:{source.port}?rtcpport={source.port}&localaddr=127.0.0.1"
     ffmpeg(*reading, "-c", "copy", "-payload_type", payload_type, "-f", "rtp", url)
-    line = source.line()
-    eventually(lambda: line.clock >= len(expected))
-    assert (line.sample_rate, line.details["codec"]) == (sample_rate, codec)
-    np.testing.assert_array_equal(line.audio, expected)
+    stream = source.stream()
+    eventually(lambda: stream.clock >= len(expected))
+    assert (stream.sample_rate, stream.details["codec"]) == (sample_rate, codec)
+    np.testing.assert_array_equal(stream.audio, expected)
     assert not source.rejections
 
 
@@ -79,8 +79,8 @@ def test_only_listed_senders_are_heard(run_source):
         connection = source.connect(sender, socket.SOCK_DGRAM)
         for packet in rtp_call(PAYLOADS):
             connection.send(packet)
-    eventually(lambda: source.line().clock == len(AUDIO))
-    assert [line.details["sender"].partition(":")[0] for line in source.lines] == ["127.1.2.3"]
+    eventually(lambda: source.stream().clock == len(AUDIO))
+    assert [stream.details["sender"].partition(":")[0] for stream in source.streams] == ["127.1.2.3"]
     assert source.rejections == {"sender not allowed": len(PAYLOADS)}
 
 
@@ -90,7 +90,7 @@ def test_an_unknown_payload_type_is_counted_and_explained_once(run_source, caplo
     for packet in rtp_call(PAYLOADS, kind=111):
         connection.send(packet)
     eventually(lambda: source.rejections["unknown payload type"] == len(PAYLOADS))
-    assert not source.lines
+    assert not source.streams
     assert caplog.text.count('ignoring payload type 111: name its codec under "payload_types"') == 1
 
 
@@ -102,7 +102,7 @@ def test_reordering_duplicates_and_wrap_around_change_nothing(delays, sequence, 
         port.send(packets[number], every_s=0)
         port.send(*[packets[number]] * (number % 7 == 6), every_s=0)
         port.wait(0.015)
-    np.testing.assert_array_equal(port.only_line().audio, AUDIO)
+    np.testing.assert_array_equal(port.only_stream().audio, AUDIO)
     assert not port.rejections
 
 
@@ -110,36 +110,36 @@ def test_a_short_loss_is_concealed_and_the_rest_stays_in_place():
     tone = (8000 * np.sin(2 * np.pi * 250 * np.arange(4800) / 16000)).astype(">i2")
     packets = [rtp(n, 320 * n, payload, kind=118) for n, payload in enumerate(cut(tone.tobytes(), 640))]
     port = Port().send(*packets[:8], *packets[9:], packets[8])
-    line, hole = port.only_line(), slice(8 * 320, 9 * 320)
-    np.testing.assert_array_equal(np.delete(line.audio, hole), np.delete(tone / 32768, hole))
-    assert np.corrcoef(line.audio[hole], tone[hole])[0, 1] > 0.95
-    assert (line.pauses, line.losses, port.rejections) == ([], [], {"packets missing": 1})
+    stream, hole = port.only_stream(), slice(8 * 320, 9 * 320)
+    np.testing.assert_array_equal(np.delete(stream.audio, hole), np.delete(tone / 32768, hole))
+    assert np.corrcoef(stream.audio[hole], tone[hole])[0, 1] > 0.95
+    assert (stream.pauses, stream.losses, port.rejections) == ([], [], {"packets missing": 1})
 
 
 def test_a_long_loss_is_reported_with_its_exact_length():
     packets = rtp_call(PAYLOADS)
-    line = Port().send(*packets[:8], *packets[24:]).only_line()
-    assert line.losses == [(8 * 160, 16 * 160)]
-    np.testing.assert_array_equal(line.audio[24 * 160 :], AUDIO[24 * 160 :])
+    stream = Port().send(*packets[:8], *packets[24:]).only_stream()
+    assert stream.losses == [(8 * 160, 16 * 160)]
+    np.testing.assert_array_equal(stream.audio[24 * 160 :], AUDIO[24 * 160 :])
 
 
 @pytest.mark.parametrize(("silent_s", "pauses"), [(0.3, 0), (7, 1)])
 def test_suppressed_silence_counts_on_the_clock_and_comfort_noise_is_not_audio(silent_s, pauses):
     gap = round(silent_s * 8000)
     port = Port().send(*rtp_call(PAYLOADS[:10]), rtp(10, 1600, b"\x40", kind=13))
-    line = port.send(*rtp_call(PAYLOADS[10:], 11, 1600 + gap)).only_line()
-    np.testing.assert_array_equal(line.audio, np.insert(AUDIO, 1600, np.zeros(gap)))
-    assert (len(line.pauses), line.losses) == (pauses, [])
+    stream = port.send(*rtp_call(PAYLOADS[10:], 11, 1600 + gap)).only_stream()
+    np.testing.assert_array_equal(stream.audio, np.insert(AUDIO, 1600, np.zeros(gap)))
+    assert (len(stream.pauses), stream.losses) == (pauses, [])
 
 
 def test_a_keyword_before_a_silence_is_settled_without_waiting_for_more_packets():
     port = Port().send(*rtp_call(PAYLOADS))
     port.wait(0.3)
-    assert port.lines[0].pauses == []
+    assert port.streams[0].pauses == []
     port.wait(0.3)
-    assert (port.lines[0].pauses, port.lines[0].ending) == ([(len(AUDIO), 0)], None)
+    assert (port.streams[0].pauses, port.streams[0].ending) == ([(len(AUDIO), 0)], None)
     port.wait(10)
-    assert port.lines[0].ending == "idle"
+    assert port.streams[0].ending == "idle"
 
 
 def test_each_key_press_is_one_digit_and_never_audio():
@@ -148,28 +148,28 @@ def test_each_key_press_is_one_digit_and_never_audio():
         return [rtp(sequence + n, timestamp, payload, kind=101) for n, payload in enumerate(payloads)]
 
     port = Port().send(*rtp_call(PAYLOADS[:10]), *press(10, 1600, 5), *press(14, 2000, 5))
-    line = port.send(*press(18, 2400, 11), *rtp_call(PAYLOADS[10:], 22, 2800)).only_line()
-    assert [digit for _, digit in line.digits] == ["5", "5", "#"]
-    np.testing.assert_array_equal(line.audio, np.insert(AUDIO, 1600, np.zeros(1200)))
+    stream = port.send(*press(18, 2400, 11), *rtp_call(PAYLOADS[10:], 22, 2800)).only_stream()
+    assert [digit for _, digit in stream.digits] == ["5", "5", "#"]
+    np.testing.assert_array_equal(stream.audio, np.insert(AUDIO, 1600, np.zeros(1200)))
 
 
 @pytest.mark.parametrize("ssrc", [1, 2])
 def test_a_sender_that_restarts_its_counters_or_changes_ssrc_keeps_its_stream(ssrc):
     port = Port().send(*rtp_call(PAYLOADS[:15]), *rtp_call(PAYLOADS[15:], 40_000, 3_000_000_000, ssrc=ssrc))
-    np.testing.assert_array_equal(port.only_line().audio, AUDIO)
+    np.testing.assert_array_equal(port.only_stream().audio, AUDIO)
 
 
 def test_the_wait_between_two_ssrcs_counts_on_the_clock():
     port = Port().send(*rtp_call(PAYLOADS[:15]))
     port.wait(2)
-    line = port.send(*rtp_call(PAYLOADS[15:], ssrc=2)).only_line()
-    assert line.clock - len(AUDIO) == pytest.approx(2 * 8000, abs=161)
+    stream = port.send(*rtp_call(PAYLOADS[15:], ssrc=2)).only_stream()
+    assert stream.clock - len(AUDIO) == pytest.approx(2 * 8000, abs=161)
 
 
 def test_each_packet_is_decoded_by_its_own_payload_type():
     port = Port().send(*rtp_call(PAYLOADS[:15]), *rtp_call(PAYLOADS[15:], 15, 2400, kind=8))
     port.send(*[rtp(30 + n, 4800 + 80 * n, payload, kind=118) for n, payload in enumerate(PAYLOADS)])
-    narrow, wide = port.lines
+    narrow, wide = port.streams
     np.testing.assert_array_equal(narrow.audio, np.append(AUDIO[:2400], decoded(MULAW[2400:], "ALAW")))
     np.testing.assert_array_equal(wide.audio, decoded(MULAW, endian="BIG"))
     assert (narrow.ending, wide.sample_rate) == ("format changed", 16000)
@@ -181,21 +181,21 @@ def test_each_sender_on_a_port_has_its_own_stream_and_origin(sender, ssrc):
     port = Port().send(*first[:10])
     for one, other in zip(first[10:], second, strict=True):
         port.send(one, every_s=0).send(other, sender=sender)
-    np.testing.assert_array_equal(port.lines[0].audio, AUDIO)
-    np.testing.assert_array_equal(port.lines[1].audio, decoded(b"".join(PAYLOADS[:9:-1]), "ULAW"))
+    np.testing.assert_array_equal(port.streams[0].audio, AUDIO)
+    np.testing.assert_array_equal(port.streams[1].audio, decoded(b"".join(PAYLOADS[:9:-1]), "ULAW"))
 
 
 def test_contributors_extensions_padding_and_rtcp_are_skipped():
     extras = bytes(8) + struct.pack("!HH", 0xBEDE, 3) + bytes(12)
     packets = rtp_call([extras + payload + b"\0\0\3" for payload in PAYLOADS], flags=0xB2)
     port = Port().send(*packets[:9], struct.pack("!BBHI", 0x80, 201, 1, 1), *packets[9:])
-    np.testing.assert_array_equal(port.only_line().audio, AUDIO)
+    np.testing.assert_array_equal(port.only_stream().audio, AUDIO)
     assert not port.rejections
 
 
 def test_senders_beyond_the_limit_are_turned_away():
     port = Port(max_senders=1).send(*rtp_call(PAYLOADS)).send(*rtp_call(PAYLOADS), sender=BOB)
-    assert port.only_line().details["sender"] == "127.0.0.1:5000"
+    assert port.only_stream().details["sender"] == "127.0.0.1:5000"
     assert set(port.rejections) == {"too many senders"}
 
 
@@ -205,7 +205,7 @@ def test_a_refused_sender_is_asked_about_seldom_and_gets_in_when_there_is_room()
     port.send(*rtp_call(PAYLOADS))
     port.room = 1
     port.wait(RETRY_S)
-    np.testing.assert_array_equal(port.send(*rtp_call(PAYLOADS, 30, 4800)).only_line().audio, AUDIO)
+    np.testing.assert_array_equal(port.send(*rtp_call(PAYLOADS, 30, 4800)).only_stream().audio, AUDIO)
     assert port.refusals == 1
 
 
@@ -220,10 +220,10 @@ def linear_call(kind, ticks, n_bytes, n_packets=250):
 def test_asterisks_slin_is_noticed_by_its_clock_and_heard_at_8_khz(kind, packet_ms):
     packets, audio = linear_call(kind, 8 * packet_ms, 16 * packet_ms, 5000 // packet_ms)
     port = Port().send(*packets, every_s=packet_ms / 1000)
-    mistaken, line = port.lines
-    assert (mistaken.ending, line.sample_rate) == ("format changed", 8000)
-    assert len(line.audio) > 2.7 * 8000
-    np.testing.assert_array_equal(line.audio, audio[-len(line.audio) :])
+    mistaken, stream = port.streams
+    assert (mistaken.ending, stream.sample_rate) == ("format changed", 8000)
+    assert len(stream.audio) > 2.7 * 8000
+    np.testing.assert_array_equal(stream.audio, audio[-len(stream.audio) :])
     assert port.rejections == {"payload type of 44.1 kHz with a clock of 8 kHz": 1}
 
 
@@ -249,7 +249,7 @@ def test_slin_that_comes_in_bursts_is_noticed_too():
     port, packets = Port(), linear_call(11, 160, 320)[0]
     for first in range(0, 250, 25):
         port.send(*packets[first : first + 25], every_s=0).wait(0.5)
-    assert [line.sample_rate for line in port.lines] == [44100, 8000]
+    assert [stream.sample_rate for stream in port.streams] == [44100, 8000]
 
 
 def test_jitter_stalls_bursts_and_suppressed_silence_are_not_taken_for_a_wrong_clock():
@@ -262,7 +262,7 @@ def test_jitter_stalls_bursts_and_suppressed_silence_are_not_taken_for_a_wrong_c
     spurts = [rtp(n, 160 * n + 800 * (n // 3), PAYLOADS[0]) for n in range(600)]
     for first in range(0, 600, 3):
         port.send(*spurts[first : first + 3], sender=BOB).wait(0.1)
-    assert ([line.sample_rate for line in port.lines], port.rejections) == ([44100, 8000], {})
+    assert ([stream.sample_rate for stream in port.streams], port.rejections) == ([44100, 8000], {})
 
 
 ODD_PACKETS = st.builds(
@@ -283,5 +283,5 @@ def test_no_datagram_disturbs_another_sender(garbage):
     for packet, datagram in zip(packets[5:], garbage, strict=True):
         port.send(packet, every_s=0).send(datagram, sender=BOB)
     port.senders.end(port.now_s)
-    np.testing.assert_array_equal(port.lines[0].audio, AUDIO)
-    assert all(line.ending for line in port.lines)
+    np.testing.assert_array_equal(port.streams[0].audio, AUDIO)
+    assert all(stream.ending for stream in port.streams)

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs import wire
 from rigs.processes import PATIENCE_S, require
-from rigs.sources import RecordedIntake, read_source, read_to_end
+from rigs.sources import RecordedSink, read_source, read_to_end
 from rigs.wire import TWILIO_STOP, TWILIO_TOKEN, TWILIO_URL, twilio_media, twilio_signature, twilio_start
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from streamkws.daemon.sources.rejections import Malformed
-from streamkws.daemon.sources.twilio.session import Call
+from streamkws.daemon.sources.twilio.session import TwilioSession
 from streamkws.errors import InputError
 
 MULAW = wire.noise(160 * 30)
@@ -51,13 +51,13 @@ def send(websocket, *messages):
 
 def receive(*pieces):
     """What a call makes of these bytes, whether or not they are malformed."""
-    intake = RecordedIntake()
-    call = Call(intake, "twilio", SIGNATURE.__eq__)
+    sink = RecordedSink()
+    call = TwilioSession(sink, "twilio", SIGNATURE.__eq__)
     with contextlib.suppress(Malformed):
         for piece in pieces:
             call.receive(piece, 0)
     call.end("finished")
-    return intake
+    return sink
 
 
 def test_each_track_of_a_call_is_a_stream_of_its_own(run_twilio):
@@ -88,7 +88,7 @@ def test_a_request_that_twilio_did_not_sign_is_forbidden(run_twilio, signature, 
     source = run_twilio()
     with pytest.raises(InvalidStatus, match="403"), dial(source, signature):
         pass
-    assert (source.rejections, source.lines) == ({cause: 1}, [])
+    assert (source.rejections, source.streams) == ({cause: 1}, [])
 
 
 def test_a_new_token_applies_to_the_next_call(run_twilio, tmp_path):
@@ -174,26 +174,26 @@ def test_a_call_with_room_for_only_one_track_is_told_to_try_later(run_twilio):
 
 
 def test_audio_that_twilio_discarded_still_counts_on_the_clock():
-    (line,) = receive(REQUEST, wire.framed(twilio_start(), *MEDIA[:5], *MEDIA[25:])).lines
-    assert line.losses == [(800, 3200)]
-    np.testing.assert_array_equal(line.audio[4000:], AUDIO[4000:])
+    (stream,) = receive(REQUEST, wire.framed(twilio_start(), *MEDIA[:5], *MEDIA[25:])).streams
+    assert stream.losses == [(800, 3200)]
+    np.testing.assert_array_equal(stream.audio[4000:], AUDIO[4000:])
 
 
 @given(st.integers(1, 2000))
 def test_a_call_may_be_split_anywhere(size):
-    (line,) = receive(REQUEST, *wire.cut(wire.framed(twilio_start(), *MEDIA[:5]), size)).lines
-    np.testing.assert_array_equal(line.audio, AUDIO[:800])
+    (stream,) = receive(REQUEST, *wire.cut(wire.framed(twilio_start(), *MEDIA[:5]), size)).streams
+    np.testing.assert_array_equal(stream.audio, AUDIO[:800])
 
 
 @given(st.binary() | wire.damaged(REQUEST) | wire.damaged(REQUEST + wire.framed(twilio_start(), MEDIA[0])))
 def test_any_bytes_are_a_signed_call_or_malformed(data):
-    lines = receive(*wire.cut(data, 16384)).lines
-    assert all(line.ending for line in lines)
-    assert SIGNATURE.encode() in data or not lines
+    streams = receive(*wire.cut(data, 16384)).streams
+    assert all(stream.ending for stream in streams)
+    assert SIGNATURE.encode() in data or not streams
 
 
 @given(*(wire.altered(json.loads(message)) for message in (twilio_start(), MEDIA[1], DTMF)))
 def test_any_json_is_a_call_or_malformed(start, media, dtmf):
     for messages in ([start], [json.loads(twilio_start()), media], [json.loads(twilio_start()), dtmf]):
-        for line in receive(REQUEST, wire.framed(*map(json.dumps, messages))).lines:
-            assert line.ending and line.clock <= 160 and line.identity.isprintable()
+        for stream in receive(REQUEST, wire.framed(*map(json.dumps, messages))).streams:
+            assert stream.ending and stream.clock <= 160 and stream.identity.isprintable()

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rigs import wire
 from rigs.processes import PATIENCE_S, eventually
-from rigs.sources import RecordedIntake, read_source, read_to_end
+from rigs.sources import RecordedSink, read_source, read_to_end
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.event import Event, read_event, write_event
 from wyoming.info import Describe, Info
@@ -24,7 +24,7 @@ from wyoming.wake import Detection as WakeWord
 
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.wyoming import discovery
-from streamkws.daemon.sources.wyoming.session import Client
+from streamkws.daemon.sources.wyoming.session import WyomingSession
 from streamkws.detection import Detection
 
 PCM = wire.noise(6400)
@@ -58,14 +58,14 @@ def spoken(keyword, end=1.5):
 
 def receive(*pieces):
     """What a connection makes of these bytes, whether or not they are malformed."""
-    intake = RecordedIntake()
-    client = Client(intake, "satellite", ("en",))
+    sink = RecordedSink()
+    client = WyomingSession(sink, "satellite", ("en",))
     with contextlib.suppress(Malformed):
         for piece in pieces:
             client.receive(piece, 0)
             client.tick(0)
     client.end("finished")
-    return intake
+    return sink
 
 
 def test_the_keywords_of_the_moment_are_described_as_wake_words(run_source):
@@ -86,9 +86,9 @@ def test_only_the_wake_word_asked_for_is_answered_on_the_clients_clock(run_sourc
     source = run_source(type="wyoming")
     request = Event("detect", {"names": ["turn on the lights"], "context": {"run": 7}})
     satellite = Satellite(source, request, AudioStart(16000, 2, 1, timestamp=10_000), *CHUNKS)
-    line = source.line()
-    line.reply(spoken("hey computer"))
-    line.reply(spoken("turn on the lights", end=2.25))
+    stream = source.stream()
+    stream.reply(spoken("hey computer"))
+    stream.reply(spoken("turn on the lights", end=2.25))
     reply = satellite.read()
     found = WakeWord.from_event(reply)
     assert (found.name, found.timestamp, reply.data["context"]) == ("turn on the lights", 12_250, {"run": 7})
@@ -99,11 +99,11 @@ def test_only_the_wake_word_asked_for_is_answered_on_the_clients_clock(run_sourc
 def test_each_search_on_a_connection_is_a_fresh_stream_and_a_fruitless_one_says_so(run_source):
     source = run_source(type="wyoming")
     satellite = Satellite(source, Detect(), START, *CHUNKS)
-    source.line().reply(spoken("hey computer"))
+    source.stream().reply(spoken("hey computer"))
     satellite.send(AudioStop(), Detect(), START, *CHUNKS, AudioStop())
     assert WakeWord.is_type(satellite.read().type)
     assert NotDetected.is_type(satellite.read().type)
-    assert [(line.clock, line.ending) for line in source.lines] == 2 * [(3200, "finished")]
+    assert [(stream.clock, stream.ending) for stream in source.streams] == 2 * [(3200, "finished")]
 
 
 def test_a_client_that_has_finished_sending_still_gets_its_answer(run_source):
@@ -118,16 +118,16 @@ def test_a_client_that_has_finished_sending_still_gets_its_answer(run_source):
 def test_a_client_whose_stream_the_daemon_ended_is_not_left_unheard(run_source):
     source = run_source(type="wyoming")
     satellite = Satellite(source, START, *CHUNKS)
-    source.line().reply(None)
+    source.stream().reply(None)
     assert b"not-detected" in read_to_end(satellite.connection)
 
 
 def test_one_long_stereo_chunk_is_mixed_down_and_heard_whole(run_source):
     source, pcm = run_source(type="wyoming"), wire.noise(4 * 4 * 48000)
     Satellite(source, AudioChunk(48000, 2, 2, pcm), AudioStop())
-    line = source.ended()
-    assert line.sample_rate == 48000
-    np.testing.assert_array_equal(line.audio, wire.decoded(pcm).reshape(-1, 2).mean(axis=1))
+    stream = source.ended()
+    assert stream.sample_rate == 48000
+    np.testing.assert_array_equal(stream.audio, wire.decoded(pcm).reshape(-1, 2).mean(axis=1))
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_one_long_stereo_chunk_is_mixed_down_and_heard_whole(run_source):
 def test_a_malformed_or_stalled_client_never_disturbs_another(run_source, data, cause):
     source = run_source(type="wyoming")
     good, stalled, bad = Satellite(source, START, CHUNKS[0]), source.connect(), source.connect()
-    source.line()
+    source.stream()
     stalled.sendall(encoded(CHUNKS[0])[:-1])
     bad.sendall(data)
     read_to_end(bad)
@@ -179,20 +179,20 @@ def test_discovery_prefers_the_routed_address_to_a_container_bridges(tmp_path, m
     monkeypatch.setattr(ifaddr, "get_adapters", lambda: [bridge])
     monkeypatch.setattr(discovery, "MDNS_GROUP", (group, 5353))  # an IPv4 socket has no route to the second
     listening = read_source(tmp_path, type="wyoming", listen="0.0.0.0:10400").server.listening
-    assert discovery.Announced(None, "assist", listening)._addresses() == addresses
+    assert discovery.AnnouncedCapture(None, "assist", listening)._addresses() == addresses
 
 
 @given(st.integers(1, 3000))
 def test_messages_may_be_split_anywhere_and_hold_data_in_either_place(size):
     header = {"type": "audio-chunk", "data": {"rate": 16000, "width": 1}, "data_length": 24}
     mixed = json.dumps(header | {"payload_length": 3}).encode() + b'\n{"width":2,"channels":1}' + PCM[:3]
-    (line,) = receive(*wire.cut(mixed + encoded(AudioChunk(16000, 2, 1, PCM[3:100])), size)).lines
-    np.testing.assert_array_equal(line.audio, wire.decoded(PCM[:100]))
+    (stream,) = receive(*wire.cut(mixed + encoded(AudioChunk(16000, 2, 1, PCM[3:100])), size)).streams
+    np.testing.assert_array_equal(stream.audio, wire.decoded(PCM[:100]))
 
 
 @given(st.binary() | wire.damaged(encoded(Describe(), Detect(["a"]), AudioChunk(16000, 2, 1, PCM[:20]))))
 def test_any_bytes_are_requests_or_malformed(data):
-    assert all(line.ending and line.clock <= len(data) for line in receive(data).lines)
+    assert all(stream.ending and stream.clock <= len(data) for stream in receive(data).streams)
 
 
 @given(
@@ -208,5 +208,5 @@ def test_any_bytes_are_requests_or_malformed(data):
 )
 def test_any_json_is_a_request_or_malformed(detect, chunk):
     for data in (json.dumps(detect).encode() + b"\n", json.dumps(chunk).encode() + b"\nabcd"):
-        lines = receive(data, encoded(AudioStop())).lines
-        assert all(line.ending and line.sample_rate >= 8000 for line in lines)
+        streams = receive(data, encoded(AudioStop())).streams
+        assert all(stream.ending and stream.sample_rate >= 8000 for stream in streams)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from streamkws.audio.pcm import Decode
 from streamkws.daemon.sources import endings, listening, rejections
-from streamkws.daemon.sources.playout import STEADY, Feed, Pace
+from streamkws.daemon.sources.playout import STEADY, Playout, RateCheck
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.rtp.packet import Keypad, Packet, signed
 from streamkws.daemon.sources.rtp.payloads import COMFORT_NOISE, EVENTS, SLIN, Codec
-from streamkws.daemon.sources.rtp.reorder import Reorder
-from streamkws.daemon.sources.source import Intake, Refused, Sender
+from streamkws.daemon.sources.rtp.reorder import ReorderBuffer
+from streamkws.daemon.sources.source import Refused, Sender, Sink
 
 RETRY_S = 5.0  # RTP has no way to turn a sender away, and one that never hangs up must get in some time
 MAX_FORMAT_CHANGES = 8  # after these, one every RETRY_S
@@ -24,22 +24,22 @@ _LONGEST_MISFIT_S = 3.0  # longer than it takes to notice slin, whose packets ma
 
 
 @dataclass(frozen=True)
-class Terms:
+class PortContext:
     """What all the calls on a port share."""
 
-    intake: Intake
+    sink: Sink
     types: Mapping[int, Codec]
     reorder_s: float
     idle_s: float
     unknown_type: Callable[[int], None]
 
 
-class Call:
-    def __init__(self, terms: Terms, sender: Sender, first: Packet, now_s: float) -> None:
+class RtpCall:
+    def __init__(self, context: PortContext, sender: Sender, first: Packet, now_s: float) -> None:
         self.heard_s = now_s
         self.packets = 0
-        self._terms, self._sender = terms, sender
-        self._feed: Feed | None = None
+        self._context, self._sender = context, sender
+        self._playout: Playout | None = None
         self._streams = 0
         self._retry_s = 0.0
         self._audio: list[bytes] = []  # decoded together, on the tick
@@ -47,7 +47,7 @@ class Call:
         self._decode: Decode | None = None
         self._tick_bytes = 1
         self._last_ticks = 0
-        self._types = terms.types
+        self._types = context.types
         self._is_reported = False  # for a clock that contradicts its payload type
         self._begin(first)
 
@@ -66,24 +66,24 @@ class Call:
     def tick(self, now_s: float) -> None:
         self._reorder.expire(now_s)
         self._flush(now_s)
-        if self._feed:
-            self._feed.settle_if_quiet(now_s)
+        if self._playout:
+            self._playout.settle_if_quiet(now_s)
             self._check_clock()
 
     def end(self, reason: str, now_s: float) -> None:
         self._reorder.drain(now_s)
         self._flush(now_s)
-        if self._feed:
-            self._feed.close(reason)
+        if self._playout:
+            self._playout.close(reason)
 
     def _begin(self, first: Packet) -> None:
         self.ssrc = first[3]
-        self._reorder = Reorder(first[1], self._terms.reorder_s, self._take)
+        self._reorder = ReorderBuffer(first[1], self._context.reorder_s, self._take)
         self._keypad = Keypad()
         self._type: int | None = None  # of the audio that `_decode` is for
         self._timestamp: int | None = None  # of the audio that should come next
         self._missing = 0  # packets, since the last audio
-        self._pace, self._origin = Pace(_LONGEST_BURST_GAP_S), first[2]
+        self._rate_check, self._origin = RateCheck(_LONGEST_BURST_GAP_S), first[2]
         # The latest unbroken run of packets that are not as long as their timestamps say.
         self._misfit_sequence, self._misfit_since_s, self._misfit_s = -1, 0.0, 0.0
 
@@ -93,25 +93,25 @@ class Call:
             return
         codec = self._types[self._type]
         position_s = ((self._timestamp - self._origin) & 0xFFFF_FFFF) / codec.clock_rate
-        speed = self._pace.wrong_speed(position_s, self._audio_s) or 0.0
+        speed = self._rate_check.wrong_speed(position_s, self._audio_s) or 0.0
         if codec.may_be_slin and math.isclose(speed * codec.clock_rate, SLIN.clock_rate, rel_tol=STEADY):
             self._types, self._type = {**self._types, self._type: SLIN}, None
-            self._terms.intake.rejected(rejections.ASTERISK_SLIN, self._sender)
+            self._context.sink.rejected(rejections.ASTERISK_SLIN, self._sender)
         elif (speed or self._misfit_s > _LONGEST_MISFIT_S) and not self._is_reported:
             self._is_reported = True
-            self._terms.intake.rejected(rejections.WRONG_CLOCK, self._sender)
+            self._context.sink.rejected(rejections.WRONG_CLOCK, self._sender)
 
     def _take(self, packet: Packet, missing: int, now_s: float) -> None:
         kind, _, timestamp, _, payload = packet
         if missing:
             self._missing += missing
-            self._terms.intake.rejected("packets missing")
+            self._context.sink.rejected("packets missing")
         if kind != self._type or timestamp != self._timestamp or len(payload) % self._tick_bytes:
             try:
                 if not self._prepare_for(packet, now_s):
                     return
             except Malformed as error:
-                self._terms.intake.rejected(str(error))
+                self._context.sink.rejected(str(error))
                 return
         if payload and self._timestamp is not None:
             self._audio.append(payload)
@@ -126,25 +126,25 @@ class Call:
             return False
         codec = self._types.get(kind)
         if codec is None:
-            self._terms.unknown_type(kind)
+            self._context.unknown_type(kind)
             return False
         self._flush(now_s)
         if codec.name == EVENTS:
-            if (digit := self._keypad.press(timestamp, payload)) and self._feed:
-                self._feed.dtmf(digit)
+            if (digit := self._keypad.press(timestamp, payload)) and self._playout:
+                self._playout.dtmf(digit)
             return False
         if codec.name == COMFORT_NOISE:
             return False
         if len(payload) % codec.tick_bytes:
             raise Malformed("partial sample")
-        feed = self._feed
-        if feed is None or feed.sample_rate != codec.sample_rate:
+        playout = self._playout
+        if playout is None or playout.sample_rate != codec.sample_rate:
             if not self._open(codec, now_s):
                 return False
             self._timestamp = timestamp
         else:
             self._note_misfit(sequence, timestamp, now_s)
-            self._bridge(feed, codec, timestamp, now_s)
+            self._bridge(playout, codec, timestamp, now_s)
         if kind != self._type:
             self._type, self._decode, self._tick_bytes = kind, codec.decoder(), codec.tick_bytes
         return True
@@ -157,37 +157,37 @@ class Call:
             self._misfit_since_s = now_s
         self._misfit_sequence, self._misfit_s = sequence, now_s - self._misfit_since_s
 
-    def _bridge(self, feed: Feed, codec: Codec, timestamp: int, now_s: float) -> None:
+    def _bridge(self, playout: Playout, codec: Codec, timestamp: int, now_s: float) -> None:
         """Accounts for the time between the last audio and this."""
         gap = None if self._timestamp is None else signed(timestamp - self._timestamp, 32)
         if gap is not None and abs(gap) <= _ROUNDING_S * codec.clock_rate:
             return
         self._timestamp = timestamp
-        if gap is not None and 0 < gap <= max(LONGEST_GAP_S, self._terms.idle_s) * codec.clock_rate:
+        if gap is not None and 0 < gap <= max(LONGEST_GAP_S, self._context.idle_s) * codec.clock_rate:
             was_sent = gap <= 2 * self._missing * self._last_ticks
-            (feed.loss if was_sent else feed.silence)(gap * codec.sample_rate // codec.clock_rate)
+            (playout.loss if was_sent else playout.silence)(gap * codec.sample_rate // codec.clock_rate)
         elif (absent_s := now_s - self._audio_s) > _UNNOTICED_S:  # only the wall clock relates the two
-            feed.silence(round(absent_s * codec.sample_rate))
+            playout.silence(round(absent_s * codec.sample_rate))
 
     def _open(self, codec: Codec, now_s: float) -> bool:
         if now_s < self._retry_s:
             return False
-        if self._feed:
-            self._feed.close(endings.FORMAT_CHANGED)
-        self._feed = self._type = None
+        if self._playout:
+            self._playout.close(endings.FORMAT_CHANGED)
+        self._playout = self._type = None
         details = {"sender": listening.show(self._sender), "ssrc": f"{self.ssrc:08x}", "codec": codec.name}
         try:
-            line = self._terms.intake.open(codec.sample_rate, details=details)
+            stream = self._context.sink.open(codec.sample_rate, details=details)
         except Refused:
             self._retry_s = now_s + RETRY_S
             return False
-        self._feed = Feed(line, codec.sample_rate)
+        self._playout = Playout(stream, codec.sample_rate)
         self._streams += 1
         if self._streams > MAX_FORMAT_CHANGES:
             self._retry_s = now_s + RETRY_S
         return True
 
     def _flush(self, now_s: float) -> None:
-        if self._audio and self._feed and self._decode:
-            self._feed.write(self._decode(b"".join(self._audio)), now_s)
+        if self._audio and self._playout and self._decode:
+            self._playout.write(self._decode(b"".join(self._audio)), now_s)
             self._audio.clear()

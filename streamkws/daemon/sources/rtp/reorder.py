@@ -8,7 +8,7 @@ MAX_AHEAD, MAX_BEHIND = 3000, 100
 MAX_HELD = 64
 
 
-class Reorder:
+class ReorderBuffer:
     """Calls `deliver` with each packet in turn, and how many are missing before it.
 
     A packet in order is not delayed. One that is early waits up to `wait_s` for those before it.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from streamkws.daemon.sources import endings, rejections
 from streamkws.daemon.sources.rejections import Malformed
-from streamkws.daemon.sources.rtp.call import Call, Terms
+from streamkws.daemon.sources.rtp.call import PortContext, RtpCall
 from streamkws.daemon.sources.rtp.packet import Packet, parse_packet, signed
 from streamkws.daemon.sources.source import Sender
 
@@ -20,7 +20,7 @@ class _Newcomer:
     """An SSRC on probation. Its packets are kept, so the start of a call is not lost."""
 
     since_s: float
-    predecessor: Call | None  # the only call from the same address, if there is one
+    predecessor: RtpCall | None  # the only call from the same address, if there is one
     predecessor_packets: int
     packets: list[Packet] = field(default_factory=list)
 
@@ -32,7 +32,7 @@ class _Newcomer:
             return None
         return [offsets[offset] for offset in sorted(offsets) if offset >= min(paired) - PROBATION_PACKETS]
 
-    def replaces(self) -> Call | None:
+    def replaces(self) -> RtpCall | None:
         """Had the other SSRC gone on sending, by more than a straggler, these would be two calls."""
         call = self.predecessor
         return call if call and call.packets - self.predecessor_packets < 2 else None
@@ -41,9 +41,9 @@ class _Newcomer:
 class Senders:
     """Everything but the socket: takes datagrams, and ticks of the clock."""
 
-    def __init__(self, terms: Terms, allows: Callable[[str], bool], max_senders: int) -> None:
-        self._terms, self._allows, self._max_senders = terms, allows, max_senders
-        self._calls: dict[Sender, dict[int, Call]] = {}
+    def __init__(self, context: PortContext, allows: Callable[[str], bool], max_senders: int) -> None:
+        self._context, self._allows, self._max_senders = context, allows, max_senders
+        self._calls: dict[Sender, dict[int, RtpCall]] = {}
         self._count = 0
         self._newcomers: dict[tuple[Sender, int], _Newcomer] = {}
 
@@ -57,7 +57,7 @@ class Senders:
                 raise Malformed(rejections.NOT_ALLOWED)
             packet = parse_packet(datagram)
         except Malformed as error:
-            self._terms.intake.rejected(str(error), address)
+            self._context.sink.rejected(str(error), address)
             return
         if packet is None:
             return
@@ -75,7 +75,7 @@ class Senders:
         for address, calls in self._calls.items():
             for call in calls.values():
                 call.tick(now_s)
-                if now_s - call.heard_s > self._terms.idle_s:
+                if now_s - call.heard_s > self._context.idle_s:
                     idle.append((address, call))
         for address, call in idle:
             call.end(endings.IDLE, now_s)
@@ -115,10 +115,10 @@ class Senders:
             del calls[call.ssrc]
             call.change_ssrc(packets[0], now_s - newcomer.since_s, now_s)
         elif self._count < self._max_senders:
-            call = Call(self._terms, address, packets[0], now_s)
+            call = RtpCall(self._context, address, packets[0], now_s)
             self._count += 1
         else:
-            self._terms.intake.rejected(rejections.TOO_MANY_SENDERS, address)
+            self._context.sink.rejected(rejections.TOO_MANY_SENDERS, address)
             return True
         calls[ssrc] = call
         self._calls[address] = calls

@@ -9,12 +9,12 @@ import time
 from dataclasses import dataclass, replace
 
 from streamkws.daemon.sources import listening
-from streamkws.daemon.sources.listening import Listening
-from streamkws.daemon.sources.rtp.call import Terms
+from streamkws.daemon.sources.listening import ListenSettings
+from streamkws.daemon.sources.rtp.call import PortContext
 from streamkws.daemon.sources.rtp.packet import MAX_DATAGRAM_BYTES
 from streamkws.daemon.sources.rtp.payloads import Codec, advice_on_unknown, default_types, parse_codec
 from streamkws.daemon.sources.rtp.senders import Senders
-from streamkws.daemon.sources.source import Intake
+from streamkws.daemon.sources.source import Sink
 from streamkws.settings import values
 from streamkws.settings.document import Value
 
@@ -34,24 +34,24 @@ REQUIRED = ()
 
 
 @dataclass(frozen=True)
-class Rtp:
+class RtpSource:
     name: str
-    listening: Listening
+    listening: ListenSettings
     types: dict[int, Codec]
     reorder_s: float
     max_senders: int
 
     @property
-    def takes(self) -> str:
+    def resource(self) -> str:
         return f"UDP {self.listening}"
 
-    def prepare(self) -> "Receiver":
+    def prepare(self) -> "RtpCapture":
         self.listening.warn_if_open(self.name)
-        return Receiver(self)
+        return RtpCapture(self)
 
 
-class Receiver:
-    def __init__(self, settings: Rtp) -> None:
+class RtpCapture:
+    def __init__(self, settings: RtpSource) -> None:
         self._settings = settings
         self._socket = settings.listening.bind(socket.SOCK_DGRAM)
         with contextlib.suppress(OSError):  # Linux grants what it can; others refuse
@@ -63,17 +63,17 @@ class Receiver:
         self._buffer_reported = self._buffer_bytes >= RECEIVE_BUFFER_BYTES
         self._types_reported: set[int] = set()
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
         settings = self._settings
-        terms = Terms(
-            intake,
+        context = PortContext(
+            sink,
             settings.types,
             settings.reorder_s,
             settings.listening.idle_s,
-            lambda kind: self._report_type(intake, kind),
+            lambda kind: self._report_type(sink, kind),
         )
-        senders = Senders(terms, settings.listening.allows, settings.max_senders)
-        intake.back()
+        senders = Senders(context, settings.listening.allows, settings.max_senders)
+        sink.back()
         log.info("%s: listening on %s", settings.name, settings.listening)
         with selectors.DefaultSelector() as selector:
             selector.register(self._socket, selectors.EVENT_READ)
@@ -86,7 +86,7 @@ class Receiver:
                     if now_s >= tick_s:
                         tick_s = now_s + TICK_S
                         senders.tick(now_s)
-                        intake.full(len(senders) >= settings.max_senders)
+                        sink.full(len(senders) >= settings.max_senders)
                         self._report_buffer(len(senders))
                     if emptied:
                         stopping.wait(min(now_s + self._gather_s, tick_s) - time.monotonic())
@@ -108,8 +108,8 @@ class Receiver:
             receive(datagram, address, now_s)
         return False
 
-    def _report_type(self, intake: Intake, kind: int) -> None:
-        intake.rejected("unknown payload type")
+    def _report_type(self, sink: Sink, kind: int) -> None:
+        sink.rejected("unknown payload type")
         if kind not in self._types_reported:
             self._types_reported.add(kind)
             log.warning(
@@ -127,8 +127,8 @@ class Receiver:
             )
 
 
-def parse(name: str, fields: values.Fields) -> Rtp:
-    return Rtp(
+def parse(name: str, fields: values.Fields) -> RtpSource:
+    return RtpSource(
         name,
         listening.parse(fields, default_port=40000, default_idle_s=10),
         default_types() | (_types(fields["payload_types"]) if "payload_types" in fields else {}),

@@ -6,10 +6,10 @@ from websockets.frames import CloseCode
 
 from streamkws.audio.pcm import ENCODINGS
 from streamkws.daemon.sources import endings
-from streamkws.daemon.sources.playout import Feed
+from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Intake
+from streamkws.daemon.sources.source import Sink
 from streamkws.daemon.sources.twilio.messages import SAMPLE_RATE, Dtmf, Media, Start, Stop, parse_message
 from streamkws.daemon.sources.twilio.websocket import WebSocket
 
@@ -24,9 +24,9 @@ _CLOSE_CODES = {
 }
 
 
-class Track:
-    def __init__(self, feed: Feed) -> None:
-        self.feed = feed
+class TwilioTrack:
+    def __init__(self, playout: Playout) -> None:
+        self.playout = playout
         self._next_sample: int | None = None  # on Twilio's clock
         self._audio: list[bytes] = []
 
@@ -36,24 +36,24 @@ class Track:
             self._next_sample = sample
         elif (gap := sample - self._next_sample) > JITTER_SAMPLES:
             self.flush(now_s)
-            self.feed.loss(gap)
+            self.playout.loss(gap)
             self._next_sample = sample
         self._audio.append(media.mulaw)
         self._next_sample += len(media.mulaw)
 
     def flush(self, now_s: float) -> None:
         if self._audio:
-            self.feed.write(_decode(b"".join(self._audio)), now_s)
+            self.playout.write(_decode(b"".join(self._audio)), now_s)
             self._audio.clear()
 
 
-class Call(Session):
-    def __init__(self, intake: Intake, sender: str, is_signed: Callable[[str], bool]) -> None:
+class TwilioSession(Session):
+    def __init__(self, sink: Sink, sender: str, is_signed: Callable[[str], bool]) -> None:
         super().__init__()
-        self._intake, self._sender = intake, sender
+        self._sink, self._sender = sink, sender
         self._socket = WebSocket(is_signed)
-        self._tracks: dict[str, Track] = {}
-        self._feeds: list[Feed] = []
+        self._tracks: dict[str, TwilioTrack] = {}
+        self._playouts: list[Playout] = []
 
     def receive(self, data: bytes, now_s: float) -> None:
         try:
@@ -69,8 +69,8 @@ class Call(Session):
         self.finished = self._socket.closed
         self.outgoing += self._socket.to_send()
 
-    def feeds(self) -> Collection[Feed]:
-        return self._feeds
+    def playouts(self) -> Collection[Playout]:
+        return self._playouts
 
     def end(self, reason: str) -> None:
         super().end(reason)
@@ -86,7 +86,7 @@ class Call(Session):
             self._start(message)
         elif isinstance(message, Dtmf) and "inbound" in self._tracks:
             self._flush(now_s)
-            self._tracks["inbound"].feed.dtmf(message.digit)
+            self._tracks["inbound"].playout.dtmf(message.digit)
         elif isinstance(message, Stop):
             self.finished = True
 
@@ -95,9 +95,9 @@ class Call(Session):
             raise Malformed("second start")
         for name in start.tracks:
             details = {"sender": self._sender, "track": name, **start.details}
-            line = self._intake.open(SAMPLE_RATE, identity=f"{start.stream_sid}-{name}", details=details)
-            self._feeds.append(Feed(line, SAMPLE_RATE))
-            self._tracks[name] = Track(self._feeds[-1])
+            stream = self._sink.open(SAMPLE_RATE, identity=f"{start.stream_sid}-{name}", details=details)
+            self._playouts.append(Playout(stream, SAMPLE_RATE))
+            self._tracks[name] = TwilioTrack(self._playouts[-1])
 
     def _flush(self, now_s: float) -> None:
         for track in self._tracks.values():

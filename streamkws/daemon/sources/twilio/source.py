@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from streamkws.daemon.sources import tcp
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Intake
+from streamkws.daemon.sources.source import Sink
 from streamkws.daemon.sources.tls import Certificate, TlsSession
 from streamkws.errors import InputError
 from streamkws.settings import values
@@ -21,7 +21,7 @@ KEYS = (*tcp.KEYS, "url", "auth_token_file", "auth_token_env", "tls_certificate"
 REQUIRED = ("url",)
 
 
-class Signature:
+class SignatureCheck:
     """Keeps the signatures to expect, and never the token. A file is read anew for each call."""
 
     def __init__(self, url: str, token_source: Path | str, origin: str) -> None:
@@ -67,7 +67,7 @@ def _spellings(url: str) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Twilio:
+class TwilioSource:
     name: str
     server: tcp.TcpSettings
     url: str
@@ -76,29 +76,29 @@ class Twilio:
     origin: str = field(compare=False)
 
     @property
-    def takes(self) -> str:
+    def resource(self) -> str:
         return self.server.port_name
 
     def check_files(self) -> None:
         self._credentials()
 
     def prepare(self) -> tcp.TcpServer:
-        from streamkws.daemon.sources.twilio.session import Call  # needs the extra
+        from streamkws.daemon.sources.twilio.session import TwilioSession  # needs the extra
 
         signature, certificate = self._credentials()
 
-        def new_session(intake: Intake, sender: str) -> Session:
-            call = Call(intake, sender, signature.matches)
+        def new_session(sink: Sink, sender: str) -> Session:
+            call = TwilioSession(sink, sender, signature.matches)
             return TlsSession(certificate.context(), call) if certificate else call
 
         return tcp.TcpServer(self.name, self.server, new_session)
 
-    def _credentials(self) -> tuple[Signature, Certificate | None]:
-        signature = Signature(self.url, self.token_source, self.origin)
+    def _credentials(self) -> tuple[SignatureCheck, Certificate | None]:
+        signature = SignatureCheck(self.url, self.token_source, self.origin)
         return signature, Certificate(*self.tls, self.origin) if self.tls else None
 
 
-def parse(name: str, fields: values.Fields) -> Twilio:
+def parse(name: str, fields: values.Fields) -> TwilioSource:
     kind = fields["type"]
     values.need_extra(kind, "websockets", "twilio", "a twilio source")
     file, variable = fields.get("auth_token_file"), fields.get("auth_token_env")
@@ -107,7 +107,7 @@ def parse(name: str, fields: values.Fields) -> Twilio:
     chain, key = fields.get("tls_certificate"), fields.get("tls_key")
     if bool(chain) != bool(key):
         raise kind.error('give both "tls_certificate" and "tls_key", or neither if a proxy does the TLS')
-    return Twilio(
+    return TwilioSource(
         name,
         tcp.parse(fields, default_port=8765),
         fields["url"].parse(_url),

@@ -10,8 +10,8 @@ import threading
 import ifaddr
 import zeroconf
 
-from streamkws.daemon.sources.listening import Listening
-from streamkws.daemon.sources.source import Capture, Intake
+from streamkws.daemon.sources.listening import ListenSettings
+from streamkws.daemon.sources.source import Capture, Sink
 
 log = logging.getLogger(__name__)
 
@@ -21,16 +21,16 @@ RECHECK_S = 10.0  # the network may come up after the daemon, and DHCP may move 
 _GOODBYE_S = 0.15  # time for the first of the goodbyes; the others follow if the process lives on
 
 
-class Announced:
+class AnnouncedCapture:
     """A capture that is announced while it runs. Registering takes seconds, so it has a thread."""
 
-    def __init__(self, capture: Capture, name: str, listening: Listening) -> None:
+    def __init__(self, capture: Capture, name: str, listening: ListenSettings) -> None:
         self._capture, self._name, self._listening = capture, name, listening
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
         announcer = threading.Thread(target=self._announce, args=(stopping,), name="discovery", daemon=True)
         announcer.start()
-        self._capture.run(intake, stopping)
+        self._capture.run(sink, stopping)
         announcer.join(_GOODBYE_S)
 
     def close(self) -> None:

@@ -5,20 +5,20 @@ from collections.abc import Collection, Iterator
 
 from streamkws.audio.pcm import PcmFormat
 from streamkws.daemon.sources import endings, rejections
-from streamkws.daemon.sources.playout import BACKLOG_S, Feed
+from streamkws.daemon.sources.playout import BACKLOG_S, Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import JsonObject, Session
-from streamkws.daemon.sources.source import Intake
+from streamkws.daemon.sources.source import Sink
 from streamkws.daemon.sources.tcp import MAX_UNSENT_BYTES
 from streamkws.daemon.sources.wyoming import messages
 from streamkws.daemon.sources.wyoming.messages import describe, encode
 from streamkws.detection import Detection
 
 
-class Search:
+class WakeRequest:
     def __init__(
         self,
-        intake: Intake,
+        sink: Sink,
         sender: str,
         pcm: PcmFormat,
         names: frozenset[str],
@@ -32,8 +32,8 @@ class Search:
         self._found: deque[Detection | None] = deque()  # a decoding thread appends
         self._fired = False
         self._audio = bytearray()
-        line = intake.open(pcm.sample_rate, details={"sender": sender}, reply=self._found.append)
-        self.feed = Feed(line, pcm.sample_rate)
+        stream = sink.open(pcm.sample_rate, details={"sender": sender}, reply=self._found.append)
+        self.playout = Playout(stream, pcm.sample_rate)
 
     def add(self, payload: bytes) -> None:
         self._audio += payload
@@ -44,17 +44,17 @@ class Search:
     def flush(self, now_s: float) -> None:
         """Hands over what the decoder has room for: one chunk may hold more audio than the daemon buffers."""
         frame_bytes = self.format.frame_bytes
-        while self.has_audio() and not self.feed.should_wait(now_s):
+        while self.has_audio() and not self.playout.should_wait(now_s):
             size = frame_bytes * min(
                 len(self._audio) // frame_bytes, int(BACKLOG_S * self.format.sample_rate)
             )
-            self.feed.write(self.format.decode(bytes(self._audio[:size])), now_s)
+            self.playout.write(self.format.decode(bytes(self._audio[:size])), now_s)
             del self._audio[:size]
 
     def close(self, reason: str) -> None:
         if not self.closed:
             self.closed = True
-            self.feed.close(reason)
+            self.playout.close(reason)
 
     def replies(self) -> Iterator[bytes]:
         while self._found:
@@ -69,13 +69,13 @@ class Search:
                 yield encode("detection", {"name": found.keyword, "timestamp": timestamp, **self._echo})
 
 
-class Client(Session):
-    def __init__(self, intake: Intake, sender: str, languages: tuple[str, ...]) -> None:
+class WyomingSession(Session):
+    def __init__(self, sink: Sink, sender: str, languages: tuple[str, ...]) -> None:
         super().__init__()
-        self._intake, self._sender, self._languages = intake, sender, languages
+        self._sink, self._sender, self._languages = sink, sender, languages
         self._parser = messages.MessageParser()
         self._next: messages.Message | None = None  # waits for the search before it to be answered
-        self._search: Search | None = None
+        self._request: WakeRequest | None = None
         self._names: frozenset[str] = frozenset()
         self._echo: JsonObject = {}
         self._start_ms: int | None = None
@@ -84,22 +84,22 @@ class Client(Session):
         self._parser.feed(data)
         self._advance(now_s)
 
-    def feeds(self) -> Collection[Feed]:
-        return (self._search.feed,) if self._search and not self._search.closed else ()
+    def playouts(self) -> Collection[Playout]:
+        return (self._request.playout,) if self._request and not self._request.closed else ()
 
     def should_wait(self, now_s: float) -> bool:
         """Nothing is read while a request is pending, so a client that half-closes still gets its reply."""
-        search = self._search
-        return bool(search and (search.closed or search.has_audio())) or super().should_wait(now_s)
+        request = self._request
+        return bool(request and (request.closed or request.has_audio())) or super().should_wait(now_s)
 
     def tick(self, now_s: float) -> None:
-        if search := self._search:
-            for reply in search.replies():
+        if request := self._request:
+            for reply in request.replies():
                 self.outgoing += reply
-            if search.answered:
-                self.finished = not search.closed  # the daemon ended it, and silence would leave it deaf
-                search.close(endings.STOPPED)
-                self._search = None
+            if request.answered:
+                self.finished = not request.closed  # the daemon ended it, and silence would leave it deaf
+                request.close(endings.STOPPED)
+                self._request = None
             if not self.finished:
                 self._advance(now_s)
         super().tick(now_s)
@@ -114,28 +114,28 @@ class Client(Session):
                 if len(self.outgoing) > MAX_UNSENT_BYTES:
                     raise Malformed("client does not read")
         finally:
-            if self._search:
-                self._search.flush(now_s)
+            if self._request:
+                self._request.flush(now_s)
 
     def _handle(self, message: messages.Message, now_s: float) -> bool:
         """False if it must wait."""
-        search, data = self._search, message.data
-        if search and search.closed:
+        request, data = self._request, message.data
+        if request and request.closed:
             return False
         if message.type == "audio-chunk":
             pcm = messages.read_format(data)
-            if search and search.format != pcm:
+            if request and request.format != pcm:
                 raise Malformed("format changed within a stream")
-            if not search:
+            if not request:
                 origin_ms = messages.read_timestamp(data) or self._start_ms or 0
-                search = Search(self._intake, self._sender, pcm, self._names, self._echo, origin_ms)
-                self._search = search
-            search.add(message.payload)
-        elif search and message.type in ("detect", "audio-start", "audio-stop"):
-            search.flush(now_s)
-            if search.has_audio():
+                request = WakeRequest(self._sink, self._sender, pcm, self._names, self._echo, origin_ms)
+                self._request = request
+            request.add(message.payload)
+        elif request and message.type in ("detect", "audio-start", "audio-stop"):
+            request.flush(now_s)
+            if request.has_audio():
                 return False
-            search.close(endings.FINISHED)
+            request.close(endings.FINISHED)
             return message.type == "audio-stop"
         elif message.type == "detect":
             self._choose(data)
@@ -144,14 +144,14 @@ class Client(Session):
         elif message.type == "audio-stop":
             self.outgoing += messages.encode("not-detected", self._echo)
         elif message.type == "describe":
-            self.outgoing += describe(tuple(self._intake.phrases()), self._languages)
+            self.outgoing += describe(tuple(self._sink.phrases()), self._languages)
         elif message.type == "ping":
             text = data.get("text")
             self.outgoing += messages.encode("pong", {"text": text if isinstance(text, str) else None})
         return True
 
-    def _choose(self, request: JsonObject) -> None:
-        self._names = messages.read_names(request)
-        if not self._names.issubset(self._intake.phrases()):
-            self._intake.rejected(rejections.UNKNOWN_WAKE_WORD)
-        self._echo = messages.read_context(request)
+    def _choose(self, data: JsonObject) -> None:
+        self._names = messages.read_names(data)
+        if not self._names.issubset(self._sink.phrases()):
+            self._sink.rejected(rejections.UNKNOWN_WAKE_WORD)
+        self._echo = messages.read_context(data)

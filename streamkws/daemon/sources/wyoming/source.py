@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from streamkws.daemon.sources import tcp
 from streamkws.daemon.sources.source import Capture
-from streamkws.daemon.sources.wyoming.session import Client
+from streamkws.daemon.sources.wyoming.session import WyomingSession
 from streamkws.settings import values
 
 KEYS = (*tcp.KEYS, "discovery", "languages")
@@ -15,30 +15,30 @@ TICK_S = 0.02  # shorter than for calls: a late detection eats the start of the 
 
 
 @dataclass(frozen=True)
-class Wyoming:
+class WyomingSource:
     name: str
     server: tcp.TcpSettings
     discovery: bool
     languages: tuple[str, ...]
 
     @property
-    def takes(self) -> str:
+    def resource(self) -> str:
         return self.server.port_name
 
     def prepare(self) -> Capture:
         self.server.listening.warn_if_open(self.name)
         server = tcp.TcpServer(
-            self.name, self.server, functools.partial(Client, languages=self.languages), TICK_S
+            self.name, self.server, functools.partial(WyomingSession, languages=self.languages), TICK_S
         )
         if not self.discovery:
             return server
-        from streamkws.daemon.sources.wyoming.discovery import Announced  # needs the extra
+        from streamkws.daemon.sources.wyoming.discovery import AnnouncedCapture  # needs the extra
 
-        return Announced(server, self.name, self.server.listening)
+        return AnnouncedCapture(server, self.name, self.server.listening)
 
 
-def parse(name: str, fields: values.Fields) -> Wyoming:
+def parse(name: str, fields: values.Fields) -> WyomingSource:
     if discovery := values.flag(fields, "discovery"):
         values.need_extra(fields["discovery"], "zeroconf", "discovery", '"discovery"')
     languages = fields["languages"].texts() if "languages" in fields else ("en",)
-    return Wyoming(name, tcp.parse(fields, default_port=10400), discovery, languages)
+    return WyomingSource(name, tcp.parse(fields, default_port=10400), discovery, languages)
