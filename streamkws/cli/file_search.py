@@ -55,19 +55,17 @@ class FileSearch:
     def _search(self, audio: AudioFile, label: str) -> Iterator[list[FileDetection]]:
         from streamkws.channels import AnyChannel, EachChannel, Found  # slow to import
 
+        only = self.channel if isinstance(self.channel, int) else None
         try:
             kind = AnyChannel if self.channel == "any" else EachChannel
             search = kind(self.new_stream, audio.sample_rate)
-            if isinstance(self.channel, int):
-                check_channel(self.channel, audio.channels)
+            if only:
+                check_channel(only, audio.channels)
         except InputError as error:
             raise InputError(f"{audio.name}: {error}") from error
 
         def finds(found: list[Found]) -> list[FileDetection]:
-            return [
-                FileDetection(label, self.channel if isinstance(self.channel, int) else n, each)
-                for n, each in found
-            ]
+            return [FileDetection(label, only or number, each) for number, each in found]
 
         damage = None
         try:

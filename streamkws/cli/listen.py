@@ -14,7 +14,7 @@ from streamkws.cli.process import stop_on_signals, unblock_stderr
 from streamkws.daemon.config import SourceConfig
 from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.sources.microphone import MicrophoneSource
-from streamkws.daemon.streams.adaptation import ProfileStore
+from streamkws.daemon.streams.profile_store import ProfileStore
 from streamkws.daemon.streams.supervisor import Supervisor
 from streamkws.daemon.threads import MainLoop
 from streamkws.errors import InputError
@@ -45,14 +45,8 @@ def run(args: Namespace) -> int:
 
     outputs: list[Emit] = [write]  # the last one takes the events
     with closing(MainLoop()) as loop:
-        supervisor, mailbox = Supervisor(1, loop, lambda event: outputs[-1](event)), loop.mailbox
-        store = ProfileStore(
-            args.state_dir,
-            mailbox,
-            supervisor.adaptation_worker.submit,
-            supervisor.post,
-            lambda: mailbox.post(apply),
-        )
+        supervisor = Supervisor(1, loop, lambda event: outputs[-1](event))
+        store = ProfileStore(args.state_dir, supervisor, lambda: loop.mailbox.post(apply))
         with closing(store), closing(supervisor), ExitStack() as view:
             apply()
             stop_on_signals(loop.stop)

@@ -109,7 +109,7 @@ def read_config(path: Path) -> Config:
             values.whole_or(fields, "max_streams", Limits.max_streams, 1, MAX_STREAMS),
             values.number_or(fields, "max_load", Limits.max_load, 1e-6, 100),
         ),
-        values.whole(fields["threads"], 1, MAX_THREADS) if "threads" in fields else None,
+        values.whole_or(fields, "threads", None, 1, MAX_THREADS),
         values.number_or(events, "heartbeat_s", 5, 0.25, 3600),
         values.whole_or(events, "history", 10_000, 1, 1_000_000),
         1e6 * values.number_or(clips, "max_mb", 0, 0.01, 1e7),

@@ -21,8 +21,8 @@ from streamkws.daemon.events.event import Event
 from streamkws.daemon.events.history import RunHistory
 from streamkws.daemon.events.publisher import Publisher
 from streamkws.daemon.resources import Resources
-from streamkws.daemon.streams.adaptation import ProfileStore
 from streamkws.daemon.streams.capacity import default_threads
+from streamkws.daemon.streams.profile_store import ProfileStore
 from streamkws.daemon.streams.supervisor import Supervisor
 from streamkws.daemon.systemd import keep_watchdog_fed, notify
 from streamkws.daemon.threads import MainLoop, Worker
@@ -49,20 +49,12 @@ class Daemon:
         self.supervisor = Supervisor(config.threads or default_threads(), self.loop, self._publish)
         resources.callback(self.supervisor.pool.stop, 0, 0)
         self._index, mailbox = FeedbackIndex(), self.loop.mailbox
-        self._store = ProfileStore(
-            addresses.state_dir,
-            mailbox,
-            self.supervisor.adaptation_worker.submit,
-            self.supervisor.post,
-            self._enrolled,
-        )
-        self._manager = ConfigManager(config, self.supervisor, mailbox, self._store)
+        self._store = ProfileStore(addresses.state_dir, self.supervisor, self._enrolled)
+        self._manager = ConfigManager(config, self.supervisor, self._store)
         self._mutes = resources.enter_context(contextlib.closing(Mutes(addresses.state_dir, mailbox)))
         self.supervisor.before_capture = self._mutes.follow
         self._commands = DaemonCommands(self._manager, self.supervisor, self._mutes, self._status)
-        of_profiles = ProfileCommands(
-            self._manager, self.supervisor, mailbox, self._index, self._publisher.run
-        )
+        of_profiles = ProfileCommands(self._manager, self.supervisor, self._index, self._publisher.run)
         self._commands.table |= of_profiles.table
         self._heartbeat = self.loop.every(config.heartbeat_s, self._beat)
         self.loop.watch(self._publisher.socket, self._greet)

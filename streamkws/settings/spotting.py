@@ -1,13 +1,13 @@
 """The settings of one spotter, whether they come from options or from a configuration."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.model.storage import shared
 from streamkws.verifier import VerifierMode
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class SpotterSettings:
 
     def load_model(self) -> "Model":
         """The one that `build` uses."""
-        from streamkws.model.folder import Model, shipped_folder
+        from streamkws.model.folder import Model, shipped_folder  # as slow, for numpy
+        from streamkws.model.storage import shared
 
         return shared(Model.load, self.model or shipped_folder(self.language))
 
@@ -72,3 +73,9 @@ def parse_verifier(text: str) -> VerifierMode:
     if text.lower() not in _VERIFIER_MODES:
         raise InputError(f'must be auto, on or off, not "{text}"')
     return _VERIFIER_MODES[text.lower()]
+
+
+def parse_whole(text: str, least: int, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
+        raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
+    return int(text)

@@ -6,24 +6,22 @@ import os
 import stat
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from streamkws.settings.document import Value
+from streamkws.settings.spotting import parse_whole
 
 Fields = Mapping[str, Value]
+Default = TypeVar("Default", int, None)
 
-LOWEST_RATE, HIGHEST_RATE = 8000, 192_000
-MAX_CHANNELS = 64
 FLAGS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
 
 
 def whole(value: Value, lowest: int, highest: int) -> int:
-    text = value.text()
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and lowest <= int(text) <= highest):
-        raise value.error(f'{value.label} must be a whole number from {lowest} to {highest}, not "{text}"')
-    return int(text)
+    return value.parse(lambda text: parse_whole(text, lowest, highest))
 
 
-def whole_or(fields: Fields, key: str, default: int, lowest: int, highest: int) -> int:
+def whole_or(fields: Fields, key: str, default: Default, lowest: int, highest: int) -> int | Default:
     return whole(fields[key], lowest, highest) if key in fields else default
 
 

@@ -57,21 +57,22 @@ def test_a_hanging_update_holds_up_no_stream_and_a_failing_one_ends_nothing(
     line = rig.sink.open(RATE)
     speak(rig, line, np.tile(demo_samples, 3))
     rig.until(lambda: len(matching(rig.seen, "detection")) == 6)
-    assert not line.profile.adapted.n_positives
+    assert not rig.reader(line).profile.adapted.n_positives
     released.set()
     eventually(lambda: "an update of a profile failed" in caplog.text)
     speak(rig, line, np.tile(demo_samples, 2))
-    eventually(lambda: line.profile.adapted.n_positives)
+    eventually(lambda: rig.reader(line).profile.adapted.n_positives)
 
 
 def test_features_end_with_their_stream_even_while_an_update_waits(rig, demo_samples):
     busy = threading.Event()
-    rig.supervisor.adaptation_worker.submit(busy.wait)
+    rig.supervisor.adapt_later(busy.wait)
     gc.disable()
     try:
         line = rig.sink.open(RATE)
         speak(rig, line, np.tile(demo_samples, 3))
-        features = [weakref.ref(each.embeddings) for each in line.profile.memory.examples]
+        reader = rig.reader(line)  # whoever still holds it keeps no features alive
+        features = [weakref.ref(each.embeddings) for each in reader.profile.memory.examples]
         rig.heard(line)
         assert len(features) >= 6 and not any(each() is not None for each in features)
     finally:
@@ -85,7 +86,7 @@ def test_muted_audio_is_never_learned_from(rig, demo_samples):
     speak(rig, line, demo_samples[: 4 * RATE])
     rig.sink.muted_until_s = 0
     speak(rig, line, demo_samples[4 * RATE :])
-    profile = line.profile
+    profile = rig.reader(line).profile
     rig.heard(line)
     assert [each.phrase for each in profile.memory.examples] == ["turn on the lights"]
 

@@ -20,8 +20,8 @@ from streamkws.daemon.events.event import detection_fields
 from streamkws.daemon.sources.source import Refused
 from streamkws.daemon.streams.audio_check import describe
 from streamkws.daemon.streams.capacity import Capacity
-from streamkws.daemon.streams.reader import BACKLOG_S, MAX_DIGITS
 from streamkws.daemon.streams.supervisor import Supervisor
+from streamkws.daemon.streams.writer import BACKLOG_S, MAX_DIGITS
 from streamkws.daemon.systemd import keep_watchdog_fed
 from streamkws.daemon.threads import MainLoop
 from streamkws.errors import InputError
@@ -68,6 +68,10 @@ class Rig:
 
     def until(self, condition):
         return eventually(lambda: self.loop.turn() or condition())
+
+    def reader(self, line):
+        """Returns the decoding thread's side of this stream."""
+        return next(each for each in self.sink.readers if each.writer is line)
 
     def heard(self, line):
         """Ends the line, and gives its detections."""
@@ -186,7 +190,7 @@ def test_a_digit_carries_its_time_and_is_withheld_during_a_mute(rig):
 
 
 def test_a_flood_of_digits_is_cut_short(rig, monkeypatch):
-    monkeypatch.setattr("streamkws.daemon.streams.reader.DIGITS_WINDOW_S", 3600)
+    monkeypatch.setattr("streamkws.daemon.streams.writer.DIGITS_WINDOW_S", 3600)
     line = rig.sink.open(RATE)
     for _ in range(MAX_DIGITS + 5):
         line.dtmf("1")
@@ -232,9 +236,10 @@ def test_capacity_follows_the_measured_cost_and_the_number_of_threads():
 def test_nothing_of_a_stream_outlives_it(rig, demo_samples):
     line = rig.sink.open(RATE)
     line.write(demo_samples[: 4 * RATE])
-    stream = weakref.ref(line.stream)
+    stream = weakref.ref((reader := rig.reader(line)).stream)
     rig.heard(line)
     assert eventually(lambda: stream() is None)
+    assert reader.profile is None
 
 
 def test_a_client_whose_reply_fails_disturbs_no_other(rig, demo_samples):

@@ -1,14 +1,13 @@
 """What the commands' options share."""
 
 import argparse
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from streamkws.errors import InputError
 from streamkws.settings.locations import parse_profile_name
-from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier
+from streamkws.settings.spotting import SpotterSettings, parse_positive, parse_verifier, parse_whole
 
 NewCommand = Callable[[str, str], argparse.ArgumentParser]  # from its name and its summary
 QUOTES_HINT = 'give each keyword after -k and in quotes, as in -k "hey computer"'
@@ -98,12 +97,7 @@ def add_microphone_options(parser: argparse.ArgumentParser) -> None:
 
 
 def whole_number(least: int, most: int) -> Callable[[str], object]:
-    def parse(text: str) -> int:
-        if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
-            raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
-        return int(text)
-
-    return checked(parse)
+    return checked(lambda text: parse_whole(text, least, most))
 
 
 def checked(parse: Callable[[str], object]) -> Callable[[str], object]:

@@ -99,9 +99,9 @@ def showing(sink: SourceSink, loop: MainLoop, afterwards: Emit) -> Iterator[Emit
             detections.append(event)
 
     def refresh() -> None:
-        for line in sink.lines:
-            line.tap, state.profile, state.has_echoes = tap, line.profile, line.removes_echoes
-            state.device = f"{line.details['device']}, {line.sample_rate} Hz"
+        for reader in sink.readers:
+            reader.tap, state.profile, state.has_echoes = tap, reader.profile, reader.removes_echoes
+            state.device = f"{reader.writer.details['device']}, {reader.writer.sample_rate} Hz"
         state.warning = sink.cause or log.recent_warning()
         state.add_audio([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
         if _is_in_foreground():

@@ -78,7 +78,7 @@ class DaemonCommands:
 
     def check(self, source: str | None = None) -> Answer:
         sinks = [self._supervisor.sources[each.name].sink for each in self._manager.named(source)]
-        newest = {sink.name: lines[-1] for sink in sinks if (lines := sink.lines)}
+        newest = {sink.name: readers[-1] for sink in sinks if (readers := sink.readers)}
         if not newest:
             raise InputError("no stream is open; streamkws ctl status shows the sources")
         return {"sources": check_audio(newest)}

@@ -9,7 +9,6 @@ from streamkws.daemon.control.feedback import FeedbackIndex
 from streamkws.daemon.control.reconfiguration import ConfigManager
 from streamkws.daemon.control.requests import Answer, RequestHandler
 from streamkws.daemon.streams.supervisor import Supervisor
-from streamkws.daemon.threads import Mailbox
 from streamkws.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,10 +38,9 @@ class ProfileCommands:
     """Changes are slow commands, since they answer once they are on the disk."""
 
     def __init__(
-        self, manager: ConfigManager, supervisor: Supervisor, mailbox: Mailbox, index: FeedbackIndex, run: str
+        self, manager: ConfigManager, supervisor: Supervisor, index: FeedbackIndex, run: str
     ) -> None:
-        self._manager, self._supervisor, self._mailbox = manager, supervisor, mailbox
-        self._index, self._run = index, run
+        self._manager, self._supervisor, self._index, self._run = manager, supervisor, index, run
         self.table = {
             "profiles": RequestHandler(self.profiles),
             "freeze": RequestHandler(self.freeze, is_slow=True),
@@ -89,7 +87,7 @@ class ProfileCommands:
         if run not in (None, self._run):
             raise InputError("that event is from another run of the daemon")
         in_use = {each.profile: each for each in self._chosen(None, None, None)}
-        profile, entry = self._mailbox.ask(lambda: self._index.find(seq, in_use))
+        profile, entry = self._supervisor.mailbox.ask(lambda: self._index.find(seq, in_use))
         answer = self._change(
             [in_use[profile]],
             f"told that event {seq} was {'right' if right else 'wrong'}",
@@ -131,15 +129,19 @@ class ProfileCommands:
     def _chosen(self, source: str | None, profile: str | None, stream: str | None) -> list[ActiveProfile]:
         running, named, found = self._supervisor.sources, self._manager.store.profiles, []
         for config in self._manager.named(source):
-            lines = [line for line in running[config.name].sink.lines if stream in (None, line.identity)]
+            readers = [
+                reader
+                for reader in running[config.name].sink.readers
+                if stream in (None, reader.writer.identity)
+            ]
             if stored := named.get(config.profile or ""):
-                if (profile or stored.files.name).lower() == stored.files.name and (lines or not stream):
+                if (profile or stored.files.name).lower() == stored.files.name and (readers or not stream):
                     found.append(ActiveProfile(config.name, None, stored.profile, stored))
             elif not profile:
                 found += [
-                    ActiveProfile(config.name, line.identity, own, None)
-                    for line in lines
-                    if (own := line.profile)
+                    ActiveProfile(config.name, reader.writer.identity, own, None)
+                    for reader in readers
+                    if (own := reader.profile)
                 ]
         if not found and (profile or stream):
             what = (

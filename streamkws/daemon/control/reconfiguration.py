@@ -7,11 +7,10 @@ from dataclasses import replace
 from streamkws.daemon.config import Config, SourceConfig, read_config
 from streamkws.daemon.control import losses
 from streamkws.daemon.control.losses import ChangeLoss
-from streamkws.daemon.streams.adaptation import ProfileStore
 from streamkws.daemon.streams.capacity import probe
+from streamkws.daemon.streams.profile_store import ProfileStore
 from streamkws.daemon.streams.supervisor import Spotters, Supervisor
 from streamkws.daemon.systemd import reloading
-from streamkws.daemon.threads import Mailbox
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.settings.keywords import plain_phrase
@@ -22,8 +21,8 @@ log = logging.getLogger(__name__)
 class ConfigManager:
     """A change is built in the worker's thread while the old spotters go on, and then swapped in whole."""
 
-    def __init__(self, config: Config, supervisor: Supervisor, mailbox: Mailbox, store: ProfileStore) -> None:
-        self.config, self._supervisor, self._mailbox, self.store = config, supervisor, mailbox, store
+    def __init__(self, config: Config, supervisor: Supervisor, store: ProfileStore) -> None:
+        self.config, self._supervisor, self.store = config, supervisor, store
         self._read = config.sources  # as the file had them, before any `add` or `remove`
         self._spotters: Spotters = {}
         self.on_change: Callable[[], None] = lambda: None  # called in the main thread
@@ -38,13 +37,15 @@ class ConfigManager:
             config.check_reloadable(self.config)
             config.check_files()  # here, where a file that does not answer holds up no event
             undone = list(losses.of_edits(self._read, self.config.sources, config.sources))
-            lost = self._change(config, {}, self._mailbox.ask, force)  # anew, since a model may have changed
+            lost = self._change(
+                config, {}, self._supervisor.mailbox.ask, force
+            )  # anew, since a model may have changed
             self._read = config.sources
         return [*_logged(undone), *lost]
 
     def refresh(self) -> None:
         """After a profile's pronunciations have changed."""
-        self._change(self.config, self._spotters, self._mailbox.ask)
+        self._change(self.config, self._spotters, self._supervisor.mailbox.ask)
 
     def add(self, keyword: Keyword, source: str | None) -> list[ChangeLoss]:
         """Replaces a keyword that it would repeat."""
@@ -72,7 +73,7 @@ class ConfigManager:
                 )
             sources[each.name] = replace(each, settings=replace(each.settings, keywords=keywords))
         config = replace(self.config, sources=tuple(sources.values()))
-        return self._change(config, self._spotters, self._mailbox.ask)
+        return self._change(config, self._spotters, self._supervisor.mailbox.ask)
 
     def _change(
         self,

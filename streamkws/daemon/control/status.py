@@ -18,12 +18,12 @@ def status_of(supervisor: Supervisor) -> Status:
     of_sources = sum(running.config.max_streams for running in supervisor.sources.values())
     is_decoding = time.monotonic() - pool.turned_s() < STALLED_S
     capacity = min(pool.room(), pool.limits.max_streams, of_sources)
-    has_room = is_decoding and pool.n_lines < capacity
+    has_room = is_decoding and pool.n_streams < capacity
     sources = {name: _of_source(running, has_room) for name, running in supervisor.sources.items()}
     return {
         "decoding": is_decoding,
         "ready": has_room and all(each["ready"] for each in sources.values()),
-        "streams": pool.n_lines,
+        "streams": pool.n_streams,
         "capacity": capacity,
         "load": round(pool.load(), 4),
         "threads": pool.n_threads,
@@ -46,7 +46,7 @@ def _is_ready(running: RunningSource) -> bool:
 
 def _of_source(running: RunningSource, has_room: bool) -> Status:
     sink = running.sink
-    lines = sink.lines
+    readers = sink.readers
     return {
         "type": running.config.type,
         "state": sink.state,
@@ -56,10 +56,12 @@ def _of_source(running: RunningSource, has_room: bool) -> Status:
         "verifier": sink.setup.spotter.verifying,
         "adapt": running.config.adapt,
         "profile": running.config.profile,
-        "streams": len(lines),
+        "streams": len(readers),
         "streams_total": sink.counts("streams").total(),
-        "lag": round(max((line.backlog() / line.sample_rate for line in lines), default=0.0), 3),
-        "level_db": decibels(sum(line.power for line in lines) / max(1, len(lines))),
+        "lag": round(
+            max((each.writer.backlog() / each.writer.sample_rate for each in readers), default=0.0), 3
+        ),
+        "level_db": decibels(sum(reader.power for reader in readers) / max(1, len(readers))),
         "muted": round(sink.muted_s(), 3),
         "audio": sink.amounts(),
         **{what: dict(sink.counts(what)) for what in ("detections", "refused", "rejected")},

@@ -5,14 +5,13 @@ A frame is a type byte, a big-endian 16-bit length, and the payload.
 
 import uuid
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from streamkws.audio.pcm import ENCODINGS
-from streamkws.daemon.sources import endings, rejections, tcp
+from streamkws.daemon.sources import rejections, tcp
 from streamkws.daemon.sources.playout import DIGITS, Playout, RateCheck
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Sink
+from streamkws.daemon.sources.source import Ending, Sink
 from streamkws.settings import values
 
 END, UUID, DTMF, ERROR = 0x00, 0x01, 0x03, 0xFF
@@ -90,9 +89,9 @@ class AudioSocketSession(Session):
     def playouts(self) -> Collection[Playout]:
         return (self._playout,) if self._playout else ()
 
-    def ending_at_close(self) -> str:
+    def ending_at_close(self) -> Ending:
         """Asterisk sends no frame when a call is hung up. It just closes."""
-        return endings.DISCONNECTED if self._parser.is_within_frame else endings.FINISHED
+        return Ending.DISCONNECTED if self._parser.is_within_frame else Ending.FINISHED
 
     def _handle(self, kind: int, payload: bytes) -> None:
         if kind == END:
@@ -129,7 +128,7 @@ class AudioSocketSession(Session):
         if self._streams > MAX_FORMAT_CHANGES:
             raise Malformed("too many format changes")
         if self._playout:
-            self._playout.close(endings.FORMAT_CHANGED)
+            self._playout.close(Ending.FORMAT_CHANGED)
             self._playout = None
         sample_rate = SAMPLE_RATES[audio_type]
         stream = self._sink.open(sample_rate, identity=self._uuid, details={"sender": self._sender})
@@ -147,18 +146,10 @@ class AudioSocketSession(Session):
                 self._sink.rejected(rejections.WRONG_RATE)
 
 
-@dataclass(frozen=True)
-class AudioSocketSource:
-    name: str
-    server: tcp.TcpSettings
-
-    @property
-    def resource(self) -> str:
-        return self.server.port_name
-
+class AudioSocketSource(tcp.TcpSource):
     def prepare(self) -> tcp.TcpServer:
         self.server.listening.warn_if_open(self.name)
-        return tcp.TcpServer(self.name, self.server, AudioSocketSession, hang_up=HANG_UP)
+        return tcp.TcpServer(self, AudioSocketSession, hang_up=HANG_UP)
 
 
 def parse(name: str, fields: values.Fields) -> AudioSocketSource:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from streamkws.audio.blocks import reblock
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.daemon.sources import endings
 from streamkws.daemon.sources.playout import BACKLOG_S
-from streamkws.daemon.sources.source import LiveStream, Refused, Sink
+from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE, Ending, LiveStream, Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
 
@@ -29,10 +28,7 @@ class FileSource:
     path: Path
     loop: bool
     origin: str = field(compare=False)
-
-    @property
-    def resource(self) -> None:
-        return None
+    resource = None
 
     def check_files(self) -> None:
         try:
@@ -68,7 +64,7 @@ class FileSource:
         with open_audio(str(self.path)) as audio:
             _check_rate(audio)
             stream = sink.open(audio.sample_rate, details={"file": str(self.path)})
-            reason = endings.LOST
+            reason = Ending.LOST
             try:
                 sink.back()
                 reason = _pace(audio, stream, stopping)
@@ -83,14 +79,14 @@ def parse(name: str, fields: values.Fields) -> FileSource:
 
 
 def _check_rate(audio: AudioFile) -> None:
-    if not values.LOWEST_RATE <= audio.sample_rate <= values.HIGHEST_RATE:
+    if not LOWEST_RATE <= audio.sample_rate <= HIGHEST_RATE:
         raise InputError(
             f"{audio.name}: its {audio.sample_rate} Hz is outside "
-            f"{values.LOWEST_RATE} to {values.HIGHEST_RATE} Hz; resample it"
+            f"{LOWEST_RATE} to {HIGHEST_RATE} Hz; resample it"
         )
 
 
-def _pace(audio: AudioFile, stream: LiveStream, stopping: threading.Event) -> str:
+def _pace(audio: AudioFile, stream: LiveStream, stopping: threading.Event) -> Ending:
     """Writes each block when its last sample would have been spoken, and returns why it ended."""
     began_s, played = time.monotonic(), 0
     for block in reblock(audio.chunks(), round(BLOCK_S * audio.sample_rate)):
@@ -99,6 +95,6 @@ def _pace(audio: AudioFile, stream: LiveStream, stopping: threading.Event) -> st
         while stream.backlog() > BACKLOG_S * audio.sample_rate and not stopping.wait(BLOCK_S):
             pass
         if stopping.is_set():
-            return endings.STOPPED
+            return Ending.STOPPED
         stream.write(block)
-    return endings.FINISHED
+    return Ending.FINISHED

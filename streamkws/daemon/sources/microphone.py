@@ -20,8 +20,8 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.daemon.sources import endings, recorder
-from streamkws.daemon.sources.source import Refused, Sink
+from streamkws.daemon.sources import recorder
+from streamkws.daemon.sources.source import MAX_CHANNELS, Ending, Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
 
@@ -42,10 +42,7 @@ class MicrophoneSource:
     device: str | None = None  # words from the device's name; None is the system's default
     required: bool = False  # give up if the very first opening fails
     channel: int | None = None  # from 1; None asks the device for mono
-
-    @property
-    def resource(self) -> None:
-        return None
+    resource = None
 
     def prepare(self) -> "_MicrophoneCapture":
         return _MicrophoneCapture(self)
@@ -55,7 +52,7 @@ def parse(name: str, fields: values.Fields) -> MicrophoneSource:
     return MicrophoneSource(
         name,
         fields["device"].text() if "device" in fields else None,
-        channel=values.whole(fields["channel"], 1, values.MAX_CHANNELS) if "channel" in fields else None,
+        channel=values.whole_or(fields, "channel", None, 1, MAX_CHANNELS),
     )
 
 
@@ -129,7 +126,7 @@ class _MicrophoneCapture:
                     if stopping.is_set():
                         break
             finally:
-                stream.close(endings.STOPPED if stopping.is_set() else endings.LOST)
+                stream.close(Ending.STOPPED if stopping.is_set() else Ending.LOST)
 
 
 class Recorder:

@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamkws.audio.pcm import ENCODINGS, PcmFormat
-from streamkws.daemon.sources import endings
 from streamkws.daemon.sources.playout import Playout
-from streamkws.daemon.sources.source import Refused, Sink
+from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE, MAX_CHANNELS, Ending, Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
 
@@ -60,12 +59,12 @@ class PipeSource:
 
 
 def parse(name: str, fields: values.Fields) -> PipeSource:
-    channels = values.whole_or(fields, "channels", 1, 1, values.MAX_CHANNELS)
+    channels = values.whole_or(fields, "channels", 1, 1, MAX_CHANNELS)
     pcm = PcmFormat(
         values.choice(fields["format"], ENCODINGS) if "format" in fields else "s16le",
-        values.whole_or(fields, "rate", 16000, values.LOWEST_RATE, values.HIGHEST_RATE),
+        values.whole_or(fields, "rate", 16000, LOWEST_RATE, HIGHEST_RATE),
         channels,
-        values.whole(fields["channel"], 1, channels) if "channel" in fields else None,
+        values.whole_or(fields, "channel", None, 1, channels),
     )
     path = fields.get("path")
     return PipeSource(
@@ -112,15 +111,15 @@ class _PipeCapture:
                 elif data is None:
                     self._await_audio(sink)
                 elif self._pipe.path:
-                    self._end(endings.FINISHED)
+                    self._end(Ending.FINISHED)
                     self._await_audio(sink)
                     stopping.wait(_NO_WRITER_WAIT_S)
                 else:
-                    self._end(endings.FINISHED)
+                    self._end(Ending.FINISHED)
                     sink.lost("standard input has ended")
                     stopping.wait()
         finally:
-            self._end(endings.STOPPED)
+            self._end(Ending.STOPPED)
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -185,7 +184,7 @@ class _PipeCapture:
         except OSError as error:
             sink.lost(f"{path}: {error.strerror}")
 
-    def _end(self, reason: str) -> None:
+    def _end(self, reason: Ending) -> None:
         if self._playout:
             self._playout.close(reason)
         self._playout, self._rest = None, b""

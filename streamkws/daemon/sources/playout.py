@@ -6,7 +6,7 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.audio.conceal import HISTORY_S, conceal
-from streamkws.daemon.sources.source import LiveStream
+from streamkws.daemon.sources.source import Ending, LiveStream
 
 QUIET_S = 0.5  # audio this overdue has stopped, and a keyword at its end must not wait for more
 LONGEST_FILLED_SILENCE_S = 0.5
@@ -78,7 +78,7 @@ class Playout:
         """Only a sender that is ahead of real time is made to wait: to Asterisk a full socket is an error."""
         return self._due_s > now_s + _HELD_LEAD_S and self.is_full()
 
-    def close(self, reason: str) -> None:
+    def close(self, reason: Ending) -> None:
         self._stream.close(reason)
 
 

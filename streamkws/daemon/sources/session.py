@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any
 
-from streamkws.daemon.sources import endings
 from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.source import Ending
 
 JsonObject = dict[str, Any]
 
@@ -34,11 +34,11 @@ class Session(ABC):
     def should_wait(self, now_s: float) -> bool:
         return any(playout.should_wait(now_s) for playout in self.playouts())
 
-    def ending_at_close(self) -> str:
+    def ending_at_close(self) -> Ending:
         """Why its streams end, if the client closes the connection now."""
-        return endings.DISCONNECTED
+        return Ending.DISCONNECTED
 
-    def end(self, reason: str) -> None:
+    def end(self, reason: Ending) -> None:
         """Called once, last. What it adds to `outgoing` is sent if the socket takes it at once."""
         for playout in self.playouts():
             playout.close(reason)

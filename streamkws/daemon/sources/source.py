@@ -1,5 +1,6 @@
 """What a live source of audio is, and what the daemon offers it."""
 
+import enum
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, runtime_checkable
@@ -8,6 +9,23 @@ from streamkws.arrays import Floats
 from streamkws.detection import Detection
 
 Sender = tuple[str, int]  # a socket's peer
+Reply = Callable[[Detection | None], None]
+
+LOWEST_RATE, HIGHEST_RATE = 8000, 192_000
+MAX_CHANNELS = 64
+
+
+class Ending(enum.StrEnum):
+    """Why a stream ends, as its `stream_end` event gives it."""
+
+    FINISHED = "finished"  # the sender said so, or its audio came to an end
+    DISCONNECTED = "disconnected"  # the connection closed without a word
+    IDLE = "idle"  # nothing came for too long
+    MALFORMED = "malformed"  # the sender broke the protocol or a limit
+    FORMAT_CHANGED = "format changed"  # a new stream follows, at the new rate
+    REFUSED = "refused"  # the daemon had no room for another stream of the same call
+    LOST = "lost"  # the device failed
+    STOPPED = "stopped"  # the daemon is stopping, or a reload removed the source
 
 
 class Refused(Exception):
@@ -28,7 +46,7 @@ class LiveStream(Protocol):
     def backlog(self) -> int:
         """Samples not yet decoded. A source that can make its sender wait keeps this under a second."""
 
-    def close(self, reason: str) -> None:
+    def close(self, reason: Ending) -> None:
         """Ends the stream, after what is buffered has been decoded."""
 
 
@@ -41,7 +59,7 @@ class Sink(Protocol):
         *,
         identity: str | None = None,
         details: Mapping[str, str] | None = None,
-        reply: Callable[[Detection | None], None] | None = None,
+        reply: Reply | None = None,
     ) -> LiveStream:
         """Raises `Refused`. A decoding thread calls `reply` with each detection, and with None at the end."""
 

@@ -14,10 +14,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from streamkws.daemon.sources import descriptors, endings, listening, rejections
+from streamkws.daemon.sources import descriptors, listening, rejections
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Refused, Sender, Sink
+from streamkws.daemon.sources.source import Ending, Refused, Sender, Sink
 from streamkws.settings import values
 
 log = logging.getLogger(__name__)
@@ -43,9 +43,17 @@ class TcpSettings:
     listening: listening.ListenSettings
     max_connections: int
 
+
+@dataclass(frozen=True)
+class TcpSource:
+    """The part of a `Source` that the protocols over TCP share."""
+
+    name: str
+    server: TcpSettings
+
     @property
-    def port_name(self) -> str:
-        return f"TCP {self.listening}"
+    def resource(self) -> str:
+        return f"TCP {self.server.listening}"
 
 
 def parse(fields: values.Fields, default_port: int) -> TcpSettings:
@@ -67,16 +75,11 @@ class TcpServer:
     """`hang_up` is what the protocol sends to a client that is turned away or dropped, if anything."""
 
     def __init__(
-        self,
-        name: str,
-        settings: TcpSettings,
-        new_session: NewSession,
-        tick_s: float = CALL_TICK_S,
-        hang_up: bytes = b"",
+        self, source: TcpSource, new_session: NewSession, tick_s: float = CALL_TICK_S, hang_up: bytes = b""
     ) -> None:
-        self._hang_up = hang_up
-        self._name, self._settings, self._new_session, self._tick_s = name, settings, new_session, tick_s
-        self._listener = settings.listening.bind(socket.SOCK_STREAM)
+        self._name, self._settings = source.name, source.server
+        self._new_session, self._tick_s, self._hang_up = new_session, tick_s, hang_up
+        self._listener = source.server.listening.bind(socket.SOCK_STREAM)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._clients: dict[_Client, None] = {}  # oldest first
@@ -101,7 +104,7 @@ class TcpServer:
             self._turn(sink, list(self._clients))
         finally:
             for client in list(self._clients):
-                self._drop(client, endings.STOPPED)
+                self._drop(client, Ending.STOPPED)
 
     def close(self) -> None:
         self._selector.close()
@@ -117,23 +120,23 @@ class TcpServer:
                 self._drop(client, reason)
         return None in readable
 
-    def _serve_guarded(self, client: _Client, readable: bool, sink: Sink, now_s: float) -> str | None:
+    def _serve_guarded(self, client: _Client, readable: bool, sink: Sink, now_s: float) -> Ending | None:
         """Why the connection must end, if it must."""
         try:
             return self._serve(client, readable, now_s)
         except Malformed as error:
             sink.rejected(str(error), client.address)
-            return endings.MALFORMED
+            return Ending.MALFORMED
         except Refused:
-            return endings.REFUSED
+            return Ending.REFUSED
         except OSError:
-            return endings.DISCONNECTED
+            return Ending.DISCONNECTED
         except Exception:  # a bug that one client trips must not end the others' calls
             log.exception("%s: dropped a client after an internal error", self._name)
             sink.rejected("internal error", client.address)
-            return endings.MALFORMED
+            return Ending.MALFORMED
 
-    def _serve(self, client: _Client, readable: bool, now_s: float) -> str | None:
+    def _serve(self, client: _Client, readable: bool, now_s: float) -> Ending | None:
         session = client.session
         if readable and session.should_wait(now_s):
             session.heard_s = now_s
@@ -146,7 +149,7 @@ class TcpServer:
                 if len(data) == READ_BYTES and session.playouts():
                     self._hurried.add(client)
         if session.finished:
-            return endings.FINISHED
+            return Ending.FINISHED
         session.tick(now_s)
         if session.outgoing:
             _send(client)
@@ -157,7 +160,7 @@ class TcpServer:
             if now_s - client.connected_s > min(GREETING_S, idle_s):
                 raise Malformed("no greeting in time")
         elif now_s - session.heard_s > idle_s:
-            return endings.IDLE
+            return Ending.IDLE
         return None
 
     def _accept(self, sink: Sink, now_s: float) -> None:
@@ -196,21 +199,19 @@ class TcpServer:
 
     def _make_room(self, sink: Sink, now_s: float) -> bool:
         """Connections that say nothing must not keep out one that will."""
-        mute = next((client for client in self._clients if client.session.heard_s is None), None)
-        if mute is None or now_s - mute.connected_s < _YIELDS_ITS_PLACE_S:
+        silent = next((client for client in self._clients if client.session.heard_s is None), None)
+        if silent is None or now_s - silent.connected_s < _YIELDS_ITS_PLACE_S:
             return False
-        sink.rejected("no greeting in time", mute.address)
-        self._drop(mute, endings.IDLE)
+        sink.rejected("no greeting in time", silent.address)
+        self._drop(silent, Ending.IDLE)
         return True
 
-    def _drop(self, client: _Client, reason: str) -> None:
+    def _drop(self, client: _Client, reason: Ending) -> None:
         del self._clients[client]
         self._hurried.discard(client)
         self._selector.unregister(client.socket)
         client.session.end(reason)
-        _close(
-            client.socket, client.session.outgoing + (b"" if reason == endings.FINISHED else self._hang_up)
-        )
+        _close(client.socket, client.session.outgoing + (b"" if reason == Ending.FINISHED else self._hang_up))
 
 
 def _close(connection: socket.socket, last: bytes | bytearray) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
+from streamkws.daemon.sources.source import Ending
 from streamkws.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ class TlsSession(Session):
         self._inner.tick(now_s)
         self._encrypt()
 
-    def end(self, reason: str) -> None:
+    def end(self, reason: Ending) -> None:
         self._inner.end(reason)
         with contextlib.suppress(ssl.SSLError):  # unwrap would go on to wait for the client's own goodbye
             self._encrypt()

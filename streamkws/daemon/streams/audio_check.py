@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.daemon.streams.reader import LiveLine
+from streamkws.daemon.streams.reader import StreamReader
 
 LISTEN_S = 3.0
 MAX_BLOCKS = 128
@@ -19,19 +19,21 @@ _SEGMENT = 512
 _BAND_DB = 60  # the bandwidth ends where the spectrum falls this far under its peak for good
 
 
-def check_audio(lines: Mapping[str, LiveLine]) -> dict[str, dict[str, object]]:
+def check_audio(readers: Mapping[str, StreamReader]) -> dict[str, dict[str, object]]:
     """Listens to all the lines at once. It keeps none of their audio."""
-    taps: dict[str, deque[Floats]] = {name: deque(maxlen=MAX_BLOCKS) for name in lines}
-    began_s, before_s = time.monotonic(), {name: line.duration_s for name, line in lines.items()}
-    for name, line in lines.items():
-        line.tap = taps[name]
+    taps: dict[str, deque[Floats]] = {name: deque(maxlen=MAX_BLOCKS) for name in readers}
+    began_s, before_s = time.monotonic(), {name: reader.writer.duration_s for name, reader in readers.items()}
+    for name, reader in readers.items():
+        reader.tap = taps[name]
     time.sleep(LISTEN_S)
     elapsed_s, speeds = time.monotonic() - began_s, {}
-    for name, line in lines.items():
-        line.tap, speeds[name] = None, (line.duration_s - before_s[name]) / elapsed_s
+    for name, reader in readers.items():
+        reader.tap, speeds[name] = None, (reader.writer.duration_s - before_s[name]) / elapsed_s
     return {
-        name: describe(np.concatenate([np.empty(0, np.float32), *taps[name]]), line.sample_rate, speeds[name])
-        for name, line in lines.items()
+        name: describe(
+            np.concatenate([np.empty(0, np.float32), *taps[name]]), reader.writer.sample_rate, speeds[name]
+        )
+        for name, reader in readers.items()
     }
 
 

@@ -6,9 +6,10 @@ import time
 from collections.abc import Sequence
 
 from streamkws.daemon.config import Limits
-from streamkws.daemon.sources import endings
+from streamkws.daemon.sources.source import Ending
 from streamkws.daemon.streams.capacity import Capacity
-from streamkws.daemon.streams.reader import LiveLine
+from streamkws.daemon.streams.reader import StreamReader
+from streamkws.daemon.streams.writer import StreamWriter
 from streamkws.daemon.threads import Mailbox
 
 TICK_S = 0.08  # a longer one makes larger batches, which cost less, and later events
@@ -21,21 +22,21 @@ class DecodeWorker:
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
-        self._lines: dict[LiveLine, None] = {}
-        self._hurried: set[LiveLine] = set()
+        self._readers: dict[StreamWriter, StreamReader] = {}
+        self._hurried: set[StreamWriter] = set()
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._deadline_s = math.inf
         self.turned_s = time.monotonic()  # when it last finished a turn, with or without audio
 
     @property
-    def n_lines(self) -> int:
-        return len(self._lines)
+    def n_streams(self) -> int:
+        return len(self._readers)
 
-    def take(self, line: LiveLine) -> None:
-        line.hurry, line.is_alone = self._hurry, lambda: self.n_lines == 1
+    def take(self, reader: StreamReader) -> None:
+        reader.writer.hurry, reader.writer.is_alone = self._hurry, lambda: self.n_streams == 1
         with self._lock:
-            self._lines[line] = None
+            self._readers[reader.writer] = reader
         self._wake.set()
 
     def stop(self, deadline_s: float) -> None:
@@ -46,64 +47,67 @@ class DecodeWorker:
     def run(self) -> None:
         ticked_s = 0.0
         while self._deadline_s == math.inf:
-            tick_s = TICK_S if self.n_lines > 1 else IDLE_TICK_S
+            tick_s = TICK_S if self.n_streams > 1 else IDLE_TICK_S
             self._wake.wait(ticked_s + tick_s - time.monotonic())
             self._wake.clear()
             with self._lock:
                 hurried, self._hurried = self._hurried, set()
                 if time.monotonic() >= ticked_s + tick_s:
-                    ticked_s, lines = time.monotonic(), list(self._lines)
+                    ticked_s, readers = time.monotonic(), list(self._readers.values())
                 else:
-                    lines = [line for line in hurried if line in self._lines]
-            self._turn(lines)
-        while lines := list(self._lines):
-            for line in lines:
-                line.close(endings.STOPPED)
+                    readers = [self._readers[writer] for writer in hurried if writer in self._readers]
+            self._turn(readers)
+        while readers := list(self._readers.values()):
+            for reader in readers:
+                reader.writer.close(Ending.STOPPED)
                 if time.monotonic() >= self._deadline_s:
-                    self._end(line)
-            self._turn(list(self._lines))
+                    self._end(reader)
+            self._turn(list(self._readers.values()))
 
-    def _hurry(self, line: LiveLine) -> None:
-        if line not in self._hurried:
+    def _hurry(self, writer: StreamWriter) -> None:
+        if writer not in self._hurried:
             with self._lock:
-                self._hurried.add(line)
+                self._hurried.add(writer)
             self._wake.set()
 
-    def _turn(self, lines: Sequence[LiveLine]) -> None:
+    def _turn(self, readers: Sequence[StreamReader]) -> None:
         from streamkws.stream import feed_together  # slow to import, and mistakes should be reported at once
 
         began_s, audio_s = time.monotonic(), 0.0
         blocks = {}
-        for line in lines:
-            if len(block := line.prepare()):
-                blocks[line.stream] = block
-                audio_s += len(block) / line.sample_rate
+        for reader in readers:
+            if len(block := reader.prepare()):
+                blocks[reader.stream] = block
+                audio_s += len(block) / reader.writer.sample_rate
         found = feed_together(blocks) if blocks else {}
-        for line in lines:
-            line.conclude(found.get(line.stream, []))
-        for line in lines:
-            is_closed = line.ending is not None  # read first: its last audio was written before it closed
-            if not line.is_drained():
-                if is_closed or line.is_behind():
-                    self._hurry(line)
+        for reader in readers:
+            reader.conclude(found.get(reader.stream, []))
+        for reader in readers:
+            writer = reader.writer
+            is_closed = writer.ending is not None  # read first: its last audio was written before it closed
+            if not writer.ring.is_empty():
+                if is_closed or writer.is_behind():
+                    self._hurry(writer)
             elif is_closed:
                 if time.monotonic() < self._deadline_s:
-                    line.report(line.stream.skip(0))  # as `finish`, which refuses a stream of NaN
-                self._end(line)
+                    reader.report(reader.stream.skip(0))  # as `finish`, which refuses a stream of NaN
+                self._end(reader)
                 audio_s += ENDING_COST_S
         self.turned_s = time.monotonic()
         self._capacity.record(self.turned_s - began_s, audio_s)
 
-    def _end(self, line: LiveLine) -> None:
+    def _end(self, reader: StreamReader) -> None:
         with self._lock:
-            del self._lines[line]
-        line.end()
+            del self._readers[reader.writer]
+        reader.end()
 
 
 class DecodePool:
     def __init__(self, n_threads: int, mailbox: Mailbox) -> None:
         self.limits = Limits()
         self.capacity = Capacity(n_threads)
+        self.admitting = threading.Lock()  # guards `n_open`, here and in each source
+        self.n_open = 0
         self._workers = [DecodeWorker(self.capacity) for _ in range(n_threads)]
         self._threads = [
             mailbox.start_thread(f"decoding {number}", worker.run)
@@ -115,22 +119,22 @@ class DecodePool:
         return len(self._workers)
 
     @property
-    def n_lines(self) -> int:
-        return sum(worker.n_lines for worker in self._workers)
+    def n_streams(self) -> int:
+        return sum(worker.n_streams for worker in self._workers)
 
     def room(self) -> int:
         """How many streams there is time for, those that are open included."""
         return int(self.limits.max_load / self.capacity.share_of_one_stream())
 
     def load(self) -> float:
-        return self.n_lines * self.capacity.share_of_one_stream()
+        return self.n_streams * self.capacity.share_of_one_stream()
 
     def turned_s(self) -> float:
         """Every thread has finished a turn since this time."""
         return min(worker.turned_s for worker in self._workers)
 
-    def take(self, line: LiveLine) -> None:
-        min(self._workers, key=lambda worker: worker.n_lines).take(line)
+    def take(self, reader: StreamReader) -> None:
+        min(self._workers, key=lambda worker: worker.n_streams).take(reader)
 
     def stop(self, deadline_s: float, grace_s: float) -> None:
         """Decodes until the deadline, and waits `grace_s` more for a turn that is under way."""

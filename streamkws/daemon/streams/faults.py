@@ -1,5 +1,6 @@
 """Notices a source that cannot hear and does not say so: its input is silent, or its thread hangs."""
 
+import enum
 import threading
 
 import numpy as np
@@ -11,6 +12,14 @@ SILENT_S = 20.0  # of audio. A headset's noise gate gives zeros too, and should 
 LOOK_S = 0.5
 HUNG_S = 5.0
 HUNG_WHILE_OPENING_S = 20.0  # a microphone is given 15 s to open
+
+
+class Fault(enum.Enum):
+    """Why a source may be unable to hear. Of several, the first is given as the cause."""
+
+    HANG = enum.auto()
+    OWN = enum.auto()  # the source has said so itself
+    SILENCE = enum.auto()
 
 
 class SilenceWatch:

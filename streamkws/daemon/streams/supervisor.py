@@ -2,27 +2,30 @@
 
 import contextlib
 import functools
+import logging
 import math
 import threading
 import time
+import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from streamkws.daemon.config import SourceConfig
 from streamkws.daemon.events.event import Emit, Event
-from streamkws.daemon.sources import endings
-from streamkws.daemon.sources.source import Capture
-from streamkws.daemon.streams.adaptation import AdaptationWorker
+from streamkws.daemon.sources.source import Capture, Ending
 from streamkws.daemon.streams.decoding import DecodePool
 from streamkws.daemon.streams.faults import LOOK_S, SilenceWatch, WatchedStop
-from streamkws.daemon.streams.sink import Admission, ProblemReporter, SourceSink, StreamSetup
-from streamkws.daemon.threads import MainLoop
+from streamkws.daemon.streams.sink import ProblemReporter, SourceSink
+from streamkws.daemon.streams.state import StreamSetup
+from streamkws.daemon.threads import MainLoop, Worker
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
 
 if TYPE_CHECKING:
     from streamkws.spotter import Profile, Spotter
+
+log = logging.getLogger(__name__)
 
 CAPTURE_STOP_S = 0.4
 FLUSH_S, LAST_TURN_S = 1.0, 0.2  # a stop takes at most these, which leaves time to publish and exit in 2 s
@@ -49,10 +52,9 @@ class Supervisor:
     """Only the loop's thread may use it, and `emit` is called in that thread."""
 
     def __init__(self, n_threads: int, loop: MainLoop, emit: Emit) -> None:
-        self._mailbox, self._emit = loop.mailbox, emit
+        self.mailbox, self._emit = loop.mailbox, emit
         self.pool = DecodePool(n_threads, loop.mailbox)
-        self.adaptation_worker = AdaptationWorker(loop.mailbox)
-        self._admission = Admission(self.pool)
+        self._adaptation = Worker("adaptation", loop.mailbox)
         self.sources: dict[str, RunningSource] = {}
         self.before_capture: Callable[[Mapping[str, RunningSource]], None] = lambda _sources: None
         self._is_closed = False
@@ -86,7 +88,15 @@ class Supervisor:
 
     def post(self, event: Event) -> None:
         """Any thread may call this one."""
-        self._mailbox.post(functools.partial(self._emit, event))
+        self.mailbox.post(functools.partial(self._emit, event))
+
+    def adapt_later(self, update: Callable[[], None]) -> None:
+        """Hands a profile's update to the adaptation thread, so that decoding never waits for one.
+
+        The update is held weakly: a stream that has ended needs none, and its features must go with it.
+        """
+        waiting = weakref.WeakMethod(update)
+        self._adaptation.submit(lambda: _attempt(waiting()))
 
     def turned_s(self) -> float:
         """It has made progress since this time. While every source hangs, it makes none."""
@@ -98,9 +108,9 @@ class Supervisor:
         deadline_s = time.monotonic() + FLUSH_S
         self._halt(self.sources.values())
         self.pool.stop(deadline_s, LAST_TURN_S)
-        self.adaptation_worker.close()
+        self._adaptation.close()
         self._report(at_once=True)
-        self._mailbox.deliver()
+        self.mailbox.deliver()
 
     def _watch(self) -> None:
         for running in self.sources.values():
@@ -143,7 +153,7 @@ class Supervisor:
         )
         setup.spotter.stream(adapt=setup.adapt)  # readies its kernels and its profile before any audio
         if (running := self.sources.get(config.name)) is None:
-            sink = SourceSink(config.name, setup, self._admission, self.post, self._new_profile)
+            sink = SourceSink(config.name, setup, self.post, self._new_profile, self.pool)
             running = RunningSource(config, sink, ProblemReporter(sink))
         running.config, sink = config, running.sink
         sink.setup, sink.max_streams, sink.keeps_clips = setup, config.max_streams, config.clips
@@ -153,7 +163,7 @@ class Supervisor:
     def _new_profile(self) -> "Profile":
         from streamkws.spotter import Profile  # slow to import
 
-        return Profile(submit=self.adaptation_worker.submit)
+        return Profile(submit=self.adapt_later)
 
     def _start(self, running: RunningSource, capture: Capture) -> None:
         running.stopping = stopping = WatchedStop()
@@ -164,7 +174,7 @@ class Supervisor:
             with contextlib.closing(capture):
                 capture.run(running.sink, stopping)
 
-        running.thread = self._mailbox.start_thread(f"capture {running.config.name}", run)
+        running.thread = self.mailbox.start_thread(f"capture {running.config.name}", run)
 
     def _revive(self, halted: Collection[RunningSource]) -> None:
         for running in halted:
@@ -181,8 +191,16 @@ class Supervisor:
             if running.thread:
                 running.thread.join(max(0.0, deadline_s - time.monotonic()))
                 running.thread = None
-            for line in running.sink.lines:
-                line.close(endings.STOPPED)
+            for reader in running.sink.readers:
+                reader.writer.close(Ending.STOPPED)
+
+
+def _attempt(update: Callable[[], None] | None) -> None:
+    try:
+        if update:
+            update()
+    except Exception:  # the stream keeps the model that it has
+        log.exception("an update of a profile failed")
 
 
 def _protect_calls(leaving: Collection[RunningSource], configs: Sequence[SourceConfig]) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from streamkws.audio.pcm import Decode
-from streamkws.daemon.sources import endings, listening, rejections
+from streamkws.daemon.sources import listening, rejections
 from streamkws.daemon.sources.playout import STEADY, Playout, RateCheck
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.rtp.packet import Keypad, Packet, signed
 from streamkws.daemon.sources.rtp.payloads import COMFORT_NOISE, EVENTS, SLIN, Codec
 from streamkws.daemon.sources.rtp.reorder import ReorderBuffer
-from streamkws.daemon.sources.source import Refused, Sender, Sink
+from streamkws.daemon.sources.source import Ending, Refused, Sender, Sink
 
 RETRY_S = 5.0  # RTP has no way to turn a sender away, and one that never hangs up must get in some time
 MAX_FORMAT_CHANGES = 8  # after these, one every RETRY_S
@@ -70,7 +70,7 @@ class RtpCall:
             self._playout.settle_if_quiet(now_s)
             self._check_clock()
 
-    def end(self, reason: str, now_s: float) -> None:
+    def end(self, reason: Ending, now_s: float) -> None:
         self._reorder.drain(now_s)
         self._flush(now_s)
         if self._playout:
@@ -173,7 +173,7 @@ class RtpCall:
         if now_s < self._retry_s:
             return False
         if self._playout:
-            self._playout.close(endings.FORMAT_CHANGED)
+            self._playout.close(Ending.FORMAT_CHANGED)
         self._playout = self._type = None
         details = {"sender": listening.show(self._sender), "ssrc": f"{self.ssrc:08x}", "codec": codec.name}
         try:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamkws.audio.pcm import ENCODINGS, Decode, PcmFormat
+from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE
 from streamkws.errors import InputError
-from streamkws.settings import values
 
 EVENTS, COMFORT_NOISE = "telephone-event", "CN"
 
@@ -74,9 +74,9 @@ def parse_codec(text: str) -> Codec:
         if name == "G722" and (rate, channels) == (8000, 1):
             return Codec(name)
         has_rate = match[2] or name != "L16"
-        if name in _PCM_ENCODINGS and has_rate and values.LOWEST_RATE <= rate <= values.HIGHEST_RATE:
+        if name in _PCM_ENCODINGS and has_rate and LOWEST_RATE <= rate <= HIGHEST_RATE:
             return Codec(name, rate, channels)
     raise InputError(
         f"must be PCMU, PCMA, G722, {EVENTS}, CN, L16/RATE or L16/RATE/CHANNELS, "
-        f'with a rate from {values.LOWEST_RATE} to {values.HIGHEST_RATE}, not "{text}"'
+        f'with a rate from {LOWEST_RATE} to {HIGHEST_RATE}, not "{text}"'
     )

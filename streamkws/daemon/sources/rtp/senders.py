@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamkws.daemon.sources import endings, rejections
+from streamkws.daemon.sources import rejections
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.rtp.call import PortContext, RtpCall
 from streamkws.daemon.sources.rtp.packet import Packet, parse_packet, signed
-from streamkws.daemon.sources.source import Sender
+from streamkws.daemon.sources.source import Ending, Sender
 
 MAX_NEWCOMERS = 1024
 PROBATION_PACKETS = 5
@@ -78,7 +78,7 @@ class Senders:
                 if now_s - call.heard_s > self._context.idle_s:
                     idle.append((address, call))
         for address, call in idle:
-            call.end(endings.IDLE, now_s)
+            call.end(Ending.IDLE, now_s)
             self._count -= 1
             del self._calls[address][call.ssrc]
             if not self._calls[address]:
@@ -87,7 +87,7 @@ class Senders:
     def end(self, now_s: float) -> None:
         for calls in self._calls.values():
             for call in calls.values():
-                call.end(endings.STOPPED, now_s)
+                call.end(Ending.STOPPED, now_s)
 
     def _probe(self, packet: Packet, address: Sender, now_s: float) -> None:
         key = address, packet[3]

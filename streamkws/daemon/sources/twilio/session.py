@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection
 from websockets.frames import CloseCode
 
 from streamkws.audio.pcm import ENCODINGS
-from streamkws.daemon.sources import endings
 from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
-from streamkws.daemon.sources.source import Sink
+from streamkws.daemon.sources.source import Ending, Sink
 from streamkws.daemon.sources.twilio.messages import SAMPLE_RATE, Dtmf, Media, Start, Stop, parse_message
 from streamkws.daemon.sources.twilio.websocket import WebSocket
 
@@ -18,9 +17,9 @@ JITTER_SAMPLES = SAMPLE_RATE * 30 // 1000  # a timestamp this far off is not yet
 _decode = ENCODINGS["mulaw"][1]
 
 _CLOSE_CODES = {
-    endings.FINISHED: CloseCode.NORMAL_CLOSURE,
-    endings.MALFORMED: CloseCode.POLICY_VIOLATION,
-    endings.REFUSED: CloseCode.TRY_AGAIN_LATER,
+    Ending.FINISHED: CloseCode.NORMAL_CLOSURE,
+    Ending.MALFORMED: CloseCode.POLICY_VIOLATION,
+    Ending.REFUSED: CloseCode.TRY_AGAIN_LATER,
 }
 
 
@@ -72,7 +71,7 @@ class TwilioSession(Session):
     def playouts(self) -> Collection[Playout]:
         return self._playouts
 
-    def end(self, reason: str) -> None:
+    def end(self, reason: Ending) -> None:
         super().end(reason)
         self._socket.close(_CLOSE_CODES.get(reason, CloseCode.GOING_AWAY))
         self.outgoing += self._socket.to_send()

@@ -67,17 +67,11 @@ def _spellings(url: str) -> set[str]:
 
 
 @dataclass(frozen=True)
-class TwilioSource:
-    name: str
-    server: tcp.TcpSettings
+class TwilioSource(tcp.TcpSource):
     url: str
     token_source: Path | str = field(repr=False)  # a file, or the name of an environment variable
     tls: tuple[Path, Path] | None  # the certificate and its key
     origin: str = field(compare=False)
-
-    @property
-    def resource(self) -> str:
-        return self.server.port_name
 
     def check_files(self) -> None:
         self._credentials()
@@ -91,7 +85,7 @@ class TwilioSource:
             call = TwilioSession(sink, sender, signature.matches)
             return TlsSession(certificate.context(), call) if certificate else call
 
-        return tcp.TcpServer(self.name, self.server, new_session)
+        return tcp.TcpServer(self, new_session)
 
     def _credentials(self) -> tuple[SignatureCheck, Certificate | None]:
         signature = SignatureCheck(self.url, self.token_source, self.origin)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from streamkws.audio.pcm import PcmFormat
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import JsonObject, as_object, load_object
-from streamkws.settings import values
+from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE
 
 MAX_JSON_BYTES = 65536  # for the line, and again for the data
 MAX_PAYLOAD_BYTES = 1 << 20
@@ -65,7 +65,7 @@ def read_format(data: JsonObject) -> PcmFormat:
         type(rate) is int
         and type(width) is int
         and type(channels) is int
-        and values.LOWEST_RATE <= rate <= values.HIGHEST_RATE
+        and LOWEST_RATE <= rate <= HIGHEST_RATE
         and width in _ENCODINGS
         and 1 <= channels <= MAX_CHANNELS
     ):

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Collection, Iterator
 
 from streamkws.audio.pcm import PcmFormat
-from streamkws.daemon.sources import endings, rejections
+from streamkws.daemon.sources import rejections
 from streamkws.daemon.sources.playout import BACKLOG_S, Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import JsonObject, Session
-from streamkws.daemon.sources.source import Sink
+from streamkws.daemon.sources.source import Ending, Sink
 from streamkws.daemon.sources.tcp import MAX_UNSENT_BYTES
 from streamkws.daemon.sources.wyoming import messages
 from streamkws.daemon.sources.wyoming.messages import describe, encode
@@ -51,7 +51,7 @@ class WakeRequest:
             self.playout.write(self.format.decode(bytes(self._audio[:size])), now_s)
             del self._audio[:size]
 
-    def close(self, reason: str) -> None:
+    def close(self, reason: Ending) -> None:
         if not self.closed:
             self.closed = True
             self.playout.close(reason)
@@ -98,7 +98,7 @@ class WyomingSession(Session):
                 self.outgoing += reply
             if request.answered:
                 self.finished = not request.closed  # the daemon ended it, and silence would leave it deaf
-                request.close(endings.STOPPED)
+                request.close(Ending.STOPPED)
                 self._request = None
             if not self.finished:
                 self._advance(now_s)
@@ -135,7 +135,7 @@ class WyomingSession(Session):
             request.flush(now_s)
             if request.has_audio():
                 return False
-            request.close(endings.FINISHED)
+            request.close(Ending.FINISHED)
             return message.type == "audio-stop"
         elif message.type == "detect":
             self._choose(data)

@@ -15,21 +15,13 @@ TICK_S = 0.02  # shorter than for calls: a late detection eats the start of the 
 
 
 @dataclass(frozen=True)
-class WyomingSource:
-    name: str
-    server: tcp.TcpSettings
+class WyomingSource(tcp.TcpSource):
     discovery: bool
     languages: tuple[str, ...]
 
-    @property
-    def resource(self) -> str:
-        return self.server.port_name
-
     def prepare(self) -> Capture:
         self.server.listening.warn_if_open(self.name)
-        server = tcp.TcpServer(
-            self.name, self.server, functools.partial(WyomingSession, languages=self.languages), TICK_S
-        )
+        server = tcp.TcpServer(self, functools.partial(WyomingSession, languages=self.languages), TICK_S)
         if not self.discovery:
             return server
         from streamkws.daemon.sources.wyoming.discovery import AnnouncedCapture  # needs the extra

@@ -5,15 +5,14 @@ import functools
 import logging
 import threading
 import time
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamkws.daemon.config import SourceConfig
-from streamkws.daemon.events.event import Emit, Event
-from streamkws.daemon.threads import Mailbox, Worker
+from streamkws.daemon.events.event import Event
+from streamkws.daemon.streams.supervisor import Supervisor
 from streamkws.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,47 +27,18 @@ SAVE_INTERVAL_S = 5.0  # at the least, for each profile; a kill loses no more th
 LAST_SAVE_S = 0.5  # what the pipeline leaves of a stop's 2 s
 
 
-class AdaptationWorker:
-    """A profile has at most one job here, which is a method of its own."""
-
-    def __init__(self, mailbox: Mailbox) -> None:
-        self._worker = Worker("adaptation", mailbox)
-
-    def submit(self, job: Callable[[], None]) -> None:
-        """Held weakly: a stream that has ended needs no update, and its features must go with it."""
-        waiting = weakref.WeakMethod(job)
-        self._worker.submit(lambda: _attempt(waiting()))
-
-    def close(self) -> None:
-        """Does not wait, since what is stored does not depend on an update."""
-        self._worker.close()
-
-
-def _attempt(job: Callable[[], None] | None) -> None:
-    try:
-        if job:
-            job()
-    except Exception:  # the stream keeps the model that it has
-        log.exception("an update of a profile failed")
-
-
 class ProfileStore:
     """`on_enrolment` is called in its thread when the spotters must be built again."""
 
     def __init__(
-        self,
-        state_dir: Path | None,
-        mailbox: Mailbox,
-        submit: Callable[[Callable[[], None]], None],
-        emit: Emit,
-        on_enrolment: Callable[[], None],
+        self, state_dir: Path | None, supervisor: Supervisor, on_enrolment: Callable[[], None]
     ) -> None:
-        self._state_dir, self._submit, self._emit, self._on_enrolment = state_dir, submit, emit, on_enrolment
+        self._state_dir, self._supervisor, self._on_enrolment = state_dir, supervisor, on_enrolment
         self.profiles: Mapping[str, StoredProfile] = {}  # replaced whole, so any thread may read it
         self._failures: dict[str, str] = {}  # why a profile cannot be saved
         self._saved_s: dict[str, float] = {}
         self._lock, self._stopping = threading.Lock(), threading.Event()
-        self._thread = mailbox.start_thread("profiles", self._run)
+        self._thread = supervisor.mailbox.start_thread("profiles", self._run)
 
     @contextlib.contextmanager
     def changing(
@@ -115,13 +85,13 @@ class ProfileStore:
 
         def report(path: Path, cause: str) -> None:
             body = {"profile": name, "cause": cause, "file": str(path)}
-            self._emit(Event("profile_set_aside", source.name, body=body))
+            self._supervisor.post(Event("profile_set_aside", source.name, body=body))
 
         model, current = source.settings.load_model(), self.profiles.get(name)
         if current and current.model.identity == model.identity:
             return current
         files = current.files if current else ProfileFiles(name, self._state_dir)
-        stored = StoredProfile(files, model, self._submit, report)
+        stored = StoredProfile(files, model, self._supervisor.adapt_later, report)
         return stored if current else undo.enter_context(stored.open())
 
     def _run(self) -> None:
