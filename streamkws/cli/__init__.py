@@ -1,4 +1,4 @@
-"""The `streamkws` command. Each subcommand is a module with a `run`, imported only when it is chosen."""
+"""Runs the `streamkws` command. Each subcommand is a module with a `run`, imported only when chosen."""
 
 import atexit
 import importlib
@@ -21,7 +21,7 @@ _CLOSED_PIPE_STATUS = 141  # what a shell reports for SIGPIPE
 
 
 def main() -> int:
-    """The entry point: everything that affects the whole process, around `run`."""
+    """Is the entry point: it sets up what affects the whole process, and calls `run`."""
     # The matrices are small, so more threads only spin. The libraries read these when numpy loads.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     # KeyboardInterrupt cannot reach a read that waits inside FFmpeg.

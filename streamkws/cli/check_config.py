@@ -1,4 +1,4 @@
-"""`streamkws check-config`: validate a configuration without binding anything, so also beside its daemon."""
+"""`streamkws check-config` validates a configuration. It binds nothing, so it can run beside a daemon."""
 
 from argparse import Namespace
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Lines on standard output and standard error."""
+"""Writes lines to standard output and standard error."""
 
 import contextlib
 import logging
@@ -7,21 +7,21 @@ from collections.abc import Iterator
 
 
 def printable(text: str) -> str:
-    """Escape what could break a line or steer a terminal: keywords and file names may hold anything."""
+    """Escapes what could break a line or steer a terminal: keywords and file names may hold anything."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def columns(text: str) -> int:
-    """A Chinese character takes two, and a combining accent none."""
+    """Returns the width on a terminal, where a Chinese character takes two and an accent none."""
     from rich.cells import cell_len  # --help does without it
 
     return cell_len(printable(text))
 
 
 def write_line(*cells: str) -> None:
-    """Print at once, because the reader may be waiting on live audio. Tabs part the cells."""
+    """Prints cells with tabs between, at once, because the reader may be waiting on live audio."""
     try:
         print("\t".join(map(printable, cells)), flush=True)
     except BrokenPipeError:
@@ -37,7 +37,7 @@ class _OneLine(logging.Formatter):
 
 
 class _ForJournald(logging.Formatter):
-    """journald adds the time and the program's name, and reads a priority in front: sd-daemon(3)."""
+    """Puts a priority before each line, as in sd-daemon(3). journald adds the time and the name."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:
         priority = 3 if record.levelno >= logging.ERROR else 4 if record.levelno >= logging.WARNING else 6
@@ -45,7 +45,7 @@ class _ForJournald(logging.Formatter):
 
 
 def _stderr_is_journald() -> bool:
-    """The variable is inherited, also by programs whose output goes elsewhere."""
+    """Compares the stream itself, since programs whose output goes elsewhere inherit the variable too."""
     named = os.environ.get("JOURNAL_STREAM")
     return named is not None and named == f"{(stderr := os.fstat(2)).st_dev}:{stderr.st_ino}"
 

@@ -1,4 +1,4 @@
-"""`streamkws ctl`: ask a running daemon."""
+"""`streamkws ctl` sends a command to a running daemon, and prints the answer."""
 
 import json
 import logging

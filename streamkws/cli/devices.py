@@ -1,4 +1,4 @@
-"""`streamkws devices`: the microphones there are."""
+"""`streamkws devices` lists the microphones."""
 
 import json
 from argparse import Namespace

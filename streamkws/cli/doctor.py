@@ -1,4 +1,4 @@
-"""`streamkws doctor`: why nothing is heard, from the sound system to the verifier."""
+"""`streamkws doctor` finds out why nothing is heard, from the sound system to the verifier."""
 
 import itertools
 import logging
@@ -35,6 +35,8 @@ _NO_DEVICE = {
 
 
 class Diagnosis(NamedTuple):
+    """The result of one check, which is printed as one line."""
+
     verdict: Literal["ok", "warning", "problem"]
     subject: str
     text: str
@@ -74,7 +76,7 @@ def _of_input(microphone: MicrophoneSource) -> Iterator[Diagnosis]:
 
 
 def _listen(recording: Recorder) -> tuple[Floats, int, float]:
-    """The samples, how many more were lost, and the seconds that they took."""
+    """Returns a few seconds of samples, how many more were lost, and the time that they took."""
     blocks, heard = recording.blocks(), []
     next(blocks)
     settled_s = time.monotonic() + SETTLING_S
@@ -105,7 +107,7 @@ def _of_audio(samples: Floats, sample_rate: int, speed: float) -> Iterator[Diagn
 
 
 def _of_model(settings: SpotterSettings) -> Iterator[Diagnosis]:
-    """It downloads nothing."""
+    """Checks the model and the verifier, and downloads nothing."""
     subject = "model"
     try:
         model = settings.load_model()

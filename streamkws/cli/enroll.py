@@ -77,7 +77,7 @@ def _configured(
 
 
 def _contents(files: ProfileFiles, model: Model) -> Contents:
-    """Whatever stands in the way is said before the user speaks."""
+    """Returns what the profile holds, and raises whatever stands in the way before the user speaks."""
     with contextlib.suppress(OSError):  # opening makes the folder, or names the cause
         if os.name == "posix" and files.folder.stat().st_uid != os.geteuid():
             raise InputError(
@@ -97,7 +97,7 @@ def _contents(files: ProfileFiles, model: Model) -> Contents:
 
 
 def _hand_over(enrolment: Contents, files: ProfileFiles, model: Model) -> None:
-    """Whoever has the profile open takes it from a file: a daemon, `listen`, or else this program."""
+    """Posts the enrolment for whoever has the profile open: a daemon, `listen`, or else this program."""
     posted, deadline_s = files.post(enrolment), time.monotonic() + HAND_OVER_S
     while posted.exists():
         if time.monotonic() > deadline_s:
@@ -111,7 +111,7 @@ def _hand_over(enrolment: Contents, files: ProfileFiles, model: Model) -> None:
 
 
 def record(microphone: MicrophoneSource, spotter: Spotter, times: int) -> list[Recording]:
-    """`spotter` is as for `takes_in`. The audio stays in memory."""
+    """Prompts for each take, and keeps its audio in memory. `spotter` is as for `takes_in`."""
     recordings: list[Recording] = []
     with contextlib.closing(Recorder(microphone, threading.Event())) as recorder:
         try:

@@ -1,4 +1,4 @@
-"""`streamkws fetch-verifier`: get the second stage's encoder ahead of time."""
+"""`streamkws fetch-verifier` gets the second stage's encoder ahead of time."""
 
 from argparse import Namespace
 

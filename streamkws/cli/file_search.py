@@ -1,4 +1,4 @@
-"""One file's way through the spotter."""
+"""Takes one file through the spotter."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,12 +18,16 @@ if TYPE_CHECKING:
 
 
 class InputFile(NamedTuple):
+    """A file or a pipe that `spot` is to search."""
+
     label: str  # as the output names it
     path: str
     n_bytes: int | None  # None for a pipe
 
 
 class FileDetection(NamedTuple):
+    """A detection, with the file and the channel that it was found in."""
+
     file: str
     channel: int  # from 1
     detection: Detection
@@ -31,6 +35,8 @@ class FileDetection(NamedTuple):
 
 @dataclass
 class FileSearch:
+    """Searches files with the options of `spot`. Several threads may call it at once."""
+
     new_stream: Callable[[int], "Stream"]  # from a sample rate
     progress: Progress
     raw: PcmFormat | None
@@ -38,7 +44,7 @@ class FileSearch:
     block_ms: float | None
 
     def __call__(self, file: InputFile) -> Iterator[list[FileDetection] | list[InputError]]:
-        """A batch for each block. An error is the last one, so that it keeps its place among the results."""
+        """Yields a batch for each block. An error comes as the last, so that it keeps its place."""
         counted = 0
         try:
             with open_audio(file.path, self.raw) as audio:

@@ -72,7 +72,7 @@ def _clock(time_s: float) -> str:
 
 @dataclass(frozen=True)
 class OutputLayout:
-    """What is known before the search."""
+    """What the output's columns and encoding depend on, all of which is known before the search."""
 
     keywords: Sequence[Keyword]
     files: Sequence[str]

@@ -1,4 +1,4 @@
-"""`streamkws keygen`: make a CURVE key pair."""
+"""`streamkws keygen` makes a CURVE key pair."""
 
 import os
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""`streamkws listen`: the daemon's pipeline on one microphone, shown live or printed."""
+"""`streamkws listen` runs the daemon's threads on one microphone, and shows or prints what they hear."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""From the options that `spot` and `listen` share to a spotter's settings."""
+"""Turns the options that several commands share into a spotter's settings."""
 
 import os
 from argparse import Namespace

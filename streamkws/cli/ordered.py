@@ -1,4 +1,4 @@
-"""Several jobs at once, with the output that one after another would give."""
+"""Runs several jobs at once, with the output that one after another would give."""
 
 import threading
 from collections import deque
@@ -17,7 +17,7 @@ MOST_AHEAD = 1024  # jobs whose results may wait in memory for an earlier, longe
 def in_order(
     work: Callable[[Task], Iterable[list[Result]]], jobs: Iterable[Task], n_threads: int
 ) -> Generator[Result, None, None]:
-    """The earliest unfinished job's results come as they are made.
+    """Yields the jobs' results in order, those of the earliest unfinished job as they are made.
 
     Closing the generator ends each job at its next batch, so a long job should give empty ones too.
     """

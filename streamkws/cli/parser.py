@@ -1,4 +1,4 @@
-"""The command line's grammar: the options of each group of commands, put together."""
+"""Puts the options of all the commands together into one parser."""
 
 import argparse
 import difflib
@@ -14,7 +14,7 @@ from streamkws.cli.console import printable
 
 class _Parser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
-        """Each command answers for the words that it does not know, since it knows what was meant."""
+        """Refuses unknown words in the command's own parser, which can tell what was meant."""
         parsed, strays = super().parse_known_args(args, namespace)
         if option := next((each for each in strays if re.match("-.", each)), None):
             known = re.findall("--[a-z-]+", self.format_help())

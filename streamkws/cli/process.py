@@ -19,7 +19,7 @@ EXIT_WAIT_S = 0.5
 
 
 def stop_on_signals(stop: Callable[[], None]) -> None:
-    """SIGTERM or Ctrl-C calls `stop`; a second one ends the process at once."""
+    """Makes SIGTERM or Ctrl-C call `stop`. A second one ends the process at once."""
 
     def handle(number: int, _frame: object) -> None:
         signal.signal(number, signal.SIG_DFL)
@@ -30,7 +30,7 @@ def stop_on_signals(stop: Callable[[], None]) -> None:
 
 
 def unblock_stderr() -> None:
-    """It lasts until the exit, so it covers the last error. Warnings and libraries' logs use it too."""
+    """Hands all writing to standard error to a thread, for the rest of the process's life."""
     if (usual := sys.stderr) is None:  # it was closed
         return
     sys.stderr = unblocked = _Unblocked(usual.fileno(), usual.encoding)
@@ -41,7 +41,7 @@ def unblock_stderr() -> None:
 
 
 class _Unblocked(io.TextIOBase):
-    """A thread does the writing. When that is too far behind, new text is dropped and counted."""
+    """A text stream that a thread writes out. When that is too far behind, text is dropped and counted."""
 
     def __init__(self, descriptor: int, encoding: str) -> None:
         self._descriptor, self._encoding = descriptor, encoding

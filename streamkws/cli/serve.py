@@ -1,4 +1,4 @@
-"""`streamkws serve`: the daemon."""
+"""`streamkws serve` runs the daemon."""
 
 import contextlib
 import resource
@@ -24,7 +24,7 @@ def run(args: Namespace) -> int:
 
 
 def _allow_many_sockets() -> None:
-    """The usual soft limit of 1,024 is less than the calls that a machine can carry."""
+    """Raises the soft limit of open files, whose usual 1,024 is fewer than the calls a machine carries."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,4 +1,4 @@
-"""`streamkws spot`: search files."""
+"""`streamkws spot` searches files for keywords."""
 
 import gc
 import logging
@@ -70,7 +70,7 @@ def run(args: Namespace) -> int:
 
 
 def _input_files(args: Namespace) -> tuple[list[InputFile], int]:
-    """With folders opened up. The number counts the errors, which have been logged."""
+    """Returns the files, those in folders included, and the number of errors that it logged."""
     if not args.audio and not args.demo:
         raise InputError("no audio; name a file, a folder, - for standard input, or --demo")
     files = [_input_file(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
@@ -110,7 +110,7 @@ def _input_file(path: str) -> InputFile:
 
 @contextmanager
 def _loading() -> Iterator[None]:
-    """Importing and compiling make many objects that live on, which full collections would only walk over."""
+    """Spares the collector from walking the many lasting objects that importing and compiling make."""
     usual = gc.get_threshold()
     gc.set_threshold(*_LOADING_THRESHOLDS)
     try:
@@ -121,7 +121,7 @@ def _loading() -> Iterator[None]:
 
 
 def _stream_maker(settings: SpotterSettings, args: Namespace) -> Callable[[int], "Stream"]:
-    """Each stream adapts anew, and what it learns is never saved."""
+    """Returns a maker of streams. Each adapts anew, and what it learns is never saved."""
     if not args.profile:
         spotter = settings.build()
         return lambda sample_rate: spotter.stream(sample_rate, adapt=args.adapt)

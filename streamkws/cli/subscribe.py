@@ -1,4 +1,4 @@
-"""`streamkws subscribe`: print a daemon's events."""
+"""`streamkws subscribe` prints a daemon's events."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Talking to a daemon from Python. It loads no model, and neither numpy nor numba."""
+"""Talks to a daemon from Python. It loads no model, and neither numpy nor numba."""
 
 from streamkws.client.controller import Controller
 from streamkws.client.subscriber import Subscriber

@@ -1,4 +1,4 @@
-"""Asking a daemon to do things."""
+"""Sends control commands to a daemon."""
 
 import json
 from os import PathLike
@@ -14,7 +14,7 @@ CONNECT_TIMEOUT_S = 5.0
 
 
 class Controller:
-    """Without an endpoint it finds this user's daemon, or else the system's.
+    """Asks a daemon to do things. Without an endpoint it finds this user's, or else the system's.
 
     A daemon with keys needs `key`, the client's .key_secret file, and `server_key`, the daemon's .key file.
     """
@@ -36,7 +36,7 @@ class Controller:
             raise InputError("give both the client's secret key and the daemon's public key")
 
     def ask(self, command: str, **arguments: object) -> Json:
-        """The answer, or InputError if the daemon refuses or does not answer. Any thread may call it."""
+        """Returns the answer, or raises InputError for a refusal or none. Any thread may call it."""
         if not is_within_reach(self.endpoint):
             raise InputError(
                 f"no daemon of this user is at {self.endpoint}; start it, ask as the user who runs it, "
@@ -59,7 +59,7 @@ class Controller:
         return self.ask("feedback", seq=event["seq"], run=event["run"], right=right)
 
     def _likely_causes(self) -> str:
-        """ZeroMQ does not tell a client why it was not let in."""
+        """Guesses why nothing answers, since ZeroMQ does not tell a client why it was not let in."""
         causes = "it has stopped, or that is not its control endpoint"
         if self._curve:
             return f"{causes}, or it does not accept these keys"

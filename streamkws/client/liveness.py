@@ -1,4 +1,4 @@
-"""Whether the daemons that a subscriber hears are still there."""
+"""Finds out whether the daemons that a subscriber hears are still there."""
 
 import math
 import time
@@ -16,10 +16,13 @@ IN_FLIGHT_S = 0.25  # the news of a closed connection can overtake its last even
 
 
 class Liveness:
-    """A closed connection shows a death at once. Only heartbeats show a hang, or a death behind a proxy."""
+    """Watches the connection, which shows a death at once, and heartbeats, which also show a hang.
+
+    Behind a proxy, only the heartbeats show either.
+    """
 
     def __init__(self, subscription: zmq.Socket[bytes]) -> None:
-        """Call it before the subscription connects."""
+        """Begins to watch a subscription, which must not have connected yet."""
         address = f"inproc://liveness-{uuid.uuid4()}"
         subscription.monitor(address, zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
         self._subscription = subscription
@@ -42,18 +45,18 @@ class Liveness:
         self._patience_s.pop(run, None)
 
     def due_s(self) -> float:
-        """When `gone` will next have a run to give, unless something is heard first."""
+        """Returns when `gone` will next have a run to give, unless something is heard first."""
         return min(map(self._due_s, self._heard_s), default=math.inf)
 
     def gone(self) -> list[str]:
-        """Call it only when no event is waiting, or a slow reader would blame the daemon."""
+        """Lists the runs that have died. Ask only when no event waits, or a slow reader blames the daemon."""
         while self.socket.poll(0):
             is_closed = recv_monitor_message(self.socket)["event"] == zmq.EVENT_DISCONNECTED
             self._closed_s = min(self._closed_s, time.monotonic()) if is_closed else math.inf
         return [run for run in self._heard_s if self._due_s(run) <= time.monotonic()]
 
     def close(self) -> None:
-        """libzmq would wait for good to report to a monitor that has gone, so that is stopped first."""
+        """Stops the monitor and then its socket, or libzmq would wait for good to report to it."""
         if not self._subscription.closed:
             self._subscription.monitor(None, 0)
         self.socket.close(linger=0)

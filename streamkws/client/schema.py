@@ -1,4 +1,4 @@
-"""What the daemon and its subscribers agree on about events; docs/reference/events.md is the schema."""
+"""Defines the constants and topics that the daemon and its subscribers share (docs/reference/events.md)."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ _UNSAFE_IN_TOPIC = re.compile(r"[%/\x00-\x1f\x7f-\x9f]")
 
 
 def topic(*parts: str) -> bytes:
-    """Subscriptions match prefixes, so each part ends with a slash and cannot hold one."""
+    """Joins a topic's parts. Subscriptions match prefixes, so each ends with a slash and holds none."""
     escaped = (_UNSAFE_IN_TOPIC.sub(lambda match: quote(match[0], safe=""), part) for part in parts)
     return "".join(f"{part}/" for part in escaped).encode(errors="backslashreplace")
 

@@ -22,7 +22,7 @@ def connected(kind: int, endpoint: str, **options: int | bytes) -> zmq.Socket[by
 
 
 def connect(socket: zmq.Socket[bytes], endpoint: str, **options: int | bytes) -> zmq.Socket[bytes]:
-    """A socket that cannot connect is closed."""
+    """Sets the options and connects. A socket that cannot connect is closed."""
     defaults = {"linger": 0, "maxmsgsize": MAX_MESSAGE_BYTES, "ipv6": "[" in endpoint}
     for name, value in {**defaults, **options}.items():
         setattr(socket, name, value)

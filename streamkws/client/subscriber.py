@@ -1,4 +1,4 @@
-"""A daemon's events, in order and without holes."""
+"""Receives a daemon's events, in order and without holes."""
 
 import json
 import logging
@@ -57,7 +57,7 @@ class Subscriber:
         connect(self._socket, endpoint, subscribe=b"", **_KEEPALIVE)
 
     def receive(self, timeout_s: float = math.inf) -> Json | None:
-        """The next event, or None if none comes in time. A replay that is under way can add to the wait."""
+        """Returns the next event, or None if none comes in time. A replay can add to the wait."""
         deadline_s = time.monotonic() + timeout_s
         while True:
             for event in self._pending:
@@ -102,7 +102,7 @@ class Subscriber:
         raise InputError(f"{self._endpoint} does not publish streamkws events of schema {SCHEMA_VERSION}")
 
     def _leading_to(self, event: Json) -> Iterator[Json]:
-        """Whatever is missing before the event, and then the event."""
+        """Yields whatever is missing before the event, and then the event."""
         self._ended.discard(event["run"])  # it was only out of reach
         self._liveness.hear(event)
         try:
@@ -131,7 +131,7 @@ class Subscriber:
             answer = None
 
     def _ends_of(self, earlier: list[Json]) -> Iterator[Json]:
-        """What was missed of the runs before a new one. They come oldest first."""
+        """Yields the gaps for what was missed of the runs before a new one, which come oldest first."""
         # The subscriber that this one resumes has told of the runs before its last.
         resumed = [at for at, each in enumerate(earlier) if each["run"] in self._resumed]
         is_wanted = False
@@ -154,7 +154,7 @@ class Subscriber:
             yield {"type": "gap", "run": run, "first": given + 1, "last": last}
 
     def _first_page(self, daemon: Controller, run: str) -> Json:
-        """The daemon counts back from when the request arrives, so the age must cover the way there."""
+        """Asks for a run's first events. The daemon counts back from arrival, so the age covers the trip."""
         slack_s = FIRST_SLACK_S
         while True:
             asked_s = time.monotonic()
@@ -175,11 +175,11 @@ class Subscriber:
             yield event
 
     def _age_s(self, slack_s: float) -> float:
-        """An age needs no agreement between the two machines' clocks."""
+        """Returns the age of the oldest event that is wanted, which needs no agreement between clocks."""
         return min(time.monotonic() - self._since_s + slack_s, 1e12)
 
     def _reachable(self, replay: str) -> str:
-        """A daemon that listens on all its addresses is asked at the one that its events come from."""
+        """Returns where to ask for a replay: for a daemon on all addresses, where its events come from."""
         if ipc_path(replay) or ipc_path(self._endpoint) or host_and_port(replay)[0] not in ("0.0.0.0", "::"):
             return replay
         return f"{self._endpoint.rpartition(':')[0]}:{host_and_port(replay)[1]}"

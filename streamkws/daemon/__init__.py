@@ -1,1 +1,1 @@
-"""The daemon: its configuration, threads and events."""
+"""The daemon takes audio from `sources/`, decodes it in `streams/`, and publishes it from `events/`."""

@@ -1,4 +1,4 @@
-"""The part of the configuration that says where the daemon is, and who may control it."""
+"""Reads the part of the configuration that says where the daemon is, and who may control it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ Key = TypeVar("Key")
 
 @dataclass(frozen=True)
 class Addresses:
+    """The daemon's state folder, its endpoints, and the keys that guard its control."""
+
     state_dir: Path
     publish: str
     replay: str
@@ -33,7 +35,7 @@ class Addresses:
 
     @property
     def all_control(self) -> tuple[str, ...]:
-        """The owner's socket is always among them, so that a service manager needs no key."""
+        """Lists the control endpoints. The owner's is always there, so a service manager needs no key."""
         return tuple(dict.fromkeys((*self.control, control_in(self.state_dir))))
 
 
@@ -73,7 +75,7 @@ def _endpoint(value: Value) -> str:
 
 
 def _beside(publish: str) -> str:
-    """As easy to reach as the events are, and no easier. The system picks the port, and events name it."""
+    """Returns a replay endpoint that is as easy to reach as the events are, and no easier."""
     return f"{publish}.replay" if ipc_path(publish) else f"{publish.rpartition(':')[0]}:*"
 
 

@@ -37,6 +37,8 @@ _TYPES_WITH_KEYPADS = ("audiosocket", "rtp", "twilio")
 
 @dataclass(frozen=True)
 class SourceConfig:
+    """One entry of "sources", with the settings that it inherits from the top level filled in."""
+
     source: Source
     settings: SpotterSettings
     type: str
@@ -54,23 +56,27 @@ class SourceConfig:
 
     @property
     def takes_calls(self) -> bool:
-        """Whether others open its streams, which it could not begin again by itself."""
+        """Tells whether others open its streams, which it could then not begin again by itself."""
         return self.type not in _TYPES_WITHOUT_CALLS
 
     @property
     def expects_sound(self) -> bool:
-        """Whether digital silence is a fault. A call on hold and a recording may well have it."""
+        """Tells whether digital silence is a fault. A call on hold and a recording may well have it."""
         return self.type in ("microphone", "pipe")
 
 
 @dataclass(frozen=True)
 class Limits:
+    """How many streams the daemon admits, and the share of the CPU time that they may take."""
+
     max_streams: int = 1000
     max_load: float = 0.85
 
 
 @dataclass(frozen=True)
 class Config:
+    """A whole configuration file, checked and immutable."""
+
     path: Path
     sources: tuple[SourceConfig, ...]
     addresses: Addresses
@@ -118,7 +124,7 @@ def read_config(path: Path) -> Config:
 
 
 def read_control(path: Path) -> tuple[str, tuple[str, ...]]:
-    """Gives the owner's socket and the configured ones. It reads no keyword and no secret."""
+    """Returns the owner's control socket and the configured ones, and reads no keyword and no secret."""
     top, events = _sections(path)
     (own,) = parse_control(top, {})
     return own, parse_control(top, events)
@@ -176,7 +182,7 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
 
 
 def _parse_profile(value: Value) -> str:
-    """Whoever writes "profile: off" must not get their voice stored under that name."""
+    """Reads a profile's name. "profile: off" must not get a voice stored under the name "off"."""
     if values.bare_flag(value) is not None:
         raise value.error(f'"profile" takes a name, not "{value.bare}"; without the key, nothing is stored')
     return value.parse(parse_profile_name)

@@ -1,4 +1,4 @@
-"""The daemon: the pipeline, joined to its sockets and to systemd."""
+"""Joins the sources and the decoding threads to the sockets and to systemd."""
 
 import contextlib
 import gc
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """It takes its folder and sockets first, so that a second daemon fails before it loads any model."""
+    """One run of the daemon. It takes its folder and sockets first, so a second one loads no model."""
 
     def __init__(self, config: Config, resources: Resources) -> None:
         self._resources, self._began_s = resources, time.monotonic()
@@ -62,7 +62,7 @@ class Daemon:
         resources.relay.start(mailbox)
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        """Returns after `loop.stop`, once pending detections are published."""
+        """Serves until `loop.stop` is called, and returns once pending detections are published."""
         with contextlib.closing(self._store), contextlib.closing(self.supervisor):
             self._manager.start()
             self._publisher.begin()
@@ -77,7 +77,7 @@ class Daemon:
         self._publisher.end()
 
     def reload(self) -> None:
-        """Returns at once. A signal handler may call it."""
+        """Begins a reload and returns at once, so a signal handler may call it."""
         self.loop.mailbox.post(lambda: self._worker.submit(lambda: outcome(self._commands.reload)))
 
     def _enrolled(self) -> None:

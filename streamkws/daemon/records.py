@@ -1,4 +1,4 @@
-"""The small JSON files in which a daemon leaves word for its next run."""
+"""Reads and writes the small JSON files in which a daemon leaves word for its next run."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -31,7 +31,7 @@ def read_record(path: Path, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed
 
 
 def write_record(path: Path, fields: Mapping[str, object] | None) -> None:
-    """When it returns, the fields are on the disk. None removes the file."""
+    """Writes the fields durably, or for None removes the file."""
     try:
         if fields is None:
             path.unlink(missing_ok=True)

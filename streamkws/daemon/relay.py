@@ -29,6 +29,8 @@ _ACCEPT_FAILURE_WAIT_S = 0.01
 
 @dataclass(eq=False)
 class Listener:
+    """A socket that clients connect to, and the private one of libzmq that they are passed on to."""
+
     socket: socket.socket
     endpoint: str
     inner: Path  # where libzmq listens
@@ -49,7 +51,7 @@ class _Side:
 
 
 class Relay:
-    """All its listeners are added before it starts. It then has a thread of its own."""
+    """Copies bytes between clients and libzmq, in its own thread. Add all listeners before `start`."""
 
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
@@ -67,7 +69,7 @@ class Relay:
         self._thread = mailbox.start_thread("relay", self._run)
 
     def close(self) -> None:
-        """Call it once libzmq has sent its last. What the clients have room for is still passed on."""
+        """Passes on what the clients have room for, and closes. Call it once libzmq has sent its last."""
         self._ringer.send(b"\0")
         if self._thread:
             self._thread.join()

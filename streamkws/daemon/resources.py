@@ -1,4 +1,4 @@
-"""Taking the state folder and the sockets, so that no second daemon can."""
+"""Takes the state folder and the sockets, so that no second daemon can."""
 
 import contextlib
 import errno
@@ -24,7 +24,7 @@ INNER_FOLDER = ".kws"  # so short that its sockets' paths fit wherever that of "
 
 
 class Resources(contextlib.ExitStack):
-    """Lets go of everything when it closes. The kernel frees the locks of a daemon that is killed.
+    """Holds the daemon's locks and sockets until it closes. The kernel frees them after a kill.
 
     Take the `folder` first, then `bind` each socket, and then start the `relay`.
     """
@@ -47,14 +47,14 @@ class Resources(contextlib.ExitStack):
             raise InputError(f'cannot keep state in {path}: {error.strerror}; change "state_dir"') from error
 
     def socket(self, kind: int, queued: int) -> zmq.Socket[bytes]:
-        """It holds at most `queued` messages for each peer, each way."""
+        """Makes a socket that holds at most `queued` messages for each peer, each way."""
         made = self.enter_context(self.context.socket(kind))
         made.linger, made.maxmsgsize, made.hwm = LINGER_MS, MAX_MESSAGE_BYTES, queued
         made.backlog, made.handshake_ivl = INNER_BACKLOG, HANDSHAKE_MS
         return made
 
     def bind(self, served: zmq.Socket[bytes], endpoint: str, key: str, owner_only: bool = False) -> str:
-        """Gives the endpoint, with the port that a * stood for. `key` is the setting that named it."""
+        """Listens at the endpoint of the setting `key`, and returns it with a real port for any *."""
         inner, path = self._inner_folder / str(next(self._numbers)), ipc_path(endpoint)
         try:
             served.bind(f"ipc://{inner}")
@@ -77,7 +77,7 @@ class Resources(contextlib.ExitStack):
         return endpoint
 
     def _address_of(self, endpoint: str) -> str:
-        """The IP address that ZeroMQ takes the host for. That may be *, a name or an interface."""
+        """Returns the IP address that ZeroMQ takes the host for, be that *, a name or an interface."""
         with self.context.socket(zmq.PUB) as probe:
             probe.ipv6 = "[" in endpoint
             probe.bind(f"{endpoint.rpartition(':')[0]}:*")

@@ -1,4 +1,4 @@
-"""Telling systemd how the daemon is doing: sd_notify(3)."""
+"""Tells systemd how the daemon is doing, as sd_notify(3) describes."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ FEEDS_PER_TIMEOUT = 4
 
 
 def notify(state: str) -> None:
-    """Send a state such as READY=1, if a service manager asked for them."""
+    """Sends a state such as READY=1, if a service manager asked for them."""
     address = os.environ.get("NOTIFY_SOCKET")
     if not address:
         return
@@ -29,7 +29,7 @@ def notify(state: str) -> None:
 
 @contextlib.contextmanager
 def reloading() -> Iterator[None]:
-    """The daemon is ready again afterwards, even if the new configuration was refused."""
+    """Tells systemd of a reload, and that the daemon is ready afterwards even if it was refused."""
     notify(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
     try:
         yield
@@ -38,7 +38,7 @@ def reloading() -> Iterator[None]:
 
 
 def keep_watchdog_fed(loop: MainLoop, turned_s: Callable[[], float]) -> None:
-    """Feeds it only while decoding turns. An idle line or a missing microphone is a status, not a hang."""
+    """Feeds systemd's watchdog while decoding turns. An idle call or a missing microphone is no hang."""
     timeout_us, pid = os.environ.get("WATCHDOG_USEC", ""), str(os.getpid())
     if not timeout_us.isdecimal() or not int(timeout_us) or os.environ.get("WATCHDOG_PID", pid) != pid:
         return

@@ -1,4 +1,4 @@
-"""The main thread's loop, and the ways in which threads hand work to each other."""
+"""Runs the main thread's loop, and lets threads hand work to each other."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ SHORTEST_INTERVAL_S = 0.25
 
 
 class Mailbox:
-    """A queue of actions that can be polled beside sockets. Posting takes no lock and never waits."""
+    """A queue of actions for the main thread, which polls it. Posting takes no lock and never waits."""
 
     def __init__(self) -> None:
         self._actions: deque[Callable[[], object]] = deque()
@@ -40,7 +40,7 @@ class Mailbox:
             self._ringer.send(b"\0")
 
     def ask(self, action: Callable[[], Result]) -> Result:
-        """For other threads: waits for the action's result, or raises what it raised."""
+        """Has the main thread run an action, and returns or raises what it did. It is for other threads."""
         future: Future[Result] = Future()
 
         def answer() -> None:
@@ -60,7 +60,7 @@ class Mailbox:
             self._actions.popleft()()
 
     def start_thread(self, name: str, work: Callable[[], None]) -> threading.Thread:
-        """A failure in the thread is raised by `deliver`, so that none dies unseen."""
+        """Starts a thread whose failure is raised by `deliver`, so that none dies unseen."""
 
         def run() -> None:
             try:
@@ -82,6 +82,8 @@ def _raise(error: Exception) -> NoReturn:
 
 
 class Worker:
+    """A thread for slow jobs. It runs one at a time, so changes cannot overtake each other."""
+
     def __init__(self, name: str, mailbox: Mailbox) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         mailbox.start_thread(name, self._run)
@@ -93,7 +95,7 @@ class Worker:
         self._jobs.put(job)
 
     def close(self) -> None:
-        """Does not wait: a stop must not depend on how long a job takes."""
+        """Ends the thread after its jobs, without waiting: a stop must not depend on how long they take."""
         self._jobs.put(None)
 
     def _run(self) -> None:
@@ -103,6 +105,8 @@ class Worker:
 
 @dataclass
 class Timer:
+    """An action that the main loop repeats at an interval."""
+
     action: Callable[[], None]
     interval_s: float
     fired_s: float = field(default_factory=time.monotonic)
@@ -122,6 +126,8 @@ class Timer:
 
 
 class MainLoop:
+    """Waits for the mailbox, the sockets and the timers, and serves them in the main thread."""
+
     def __init__(self) -> None:
         self.mailbox = Mailbox()
         self._poller = zmq.Poller()
@@ -131,7 +137,7 @@ class MainLoop:
         self.watch(self.mailbox.fileno(), self.mailbox.deliver)
 
     def watch(self, watched: zmq.Socket[bytes] | int, read: Callable[[], None]) -> None:
-        """`read` takes a bounded amount, so that a flood on one socket cannot starve the rest."""
+        """Calls `read` when there is input. That must take a bounded amount, or it starves the rest."""
         self._poller.register(watched, zmq.POLLIN)
         self._readers[watched] = read
 
@@ -150,7 +156,7 @@ class MainLoop:
             timer.fire_if_due()
 
     def stop(self) -> None:
-        """Any thread, or a signal handler, may call it."""
+        """Makes `run` return. Any thread, or a signal handler, may call it."""
         self._is_stopping = True
         self.mailbox.post(lambda: None)
 

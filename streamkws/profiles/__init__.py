@@ -1,4 +1,4 @@
-"""Named profiles: what has been learned of a speaker, kept on disk."""
+"""Keeps named profiles on disk, each with what has been learned of one speaker."""
 
 from streamkws.profiles.archive import Contents
 from streamkws.profiles.files import InUse

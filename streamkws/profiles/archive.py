@@ -1,4 +1,4 @@
-"""A profile as bytes: a zip of JSON and arrays, with checksums. See docs/reference/formats.md."""
+"""Turns a profile into a zip of JSON and arrays, and back. See docs/reference/formats.md."""
 
 import io
 import json
@@ -27,28 +27,30 @@ _SHORTEST_CONTOUR = len(contour_of(np.zeros((1, BANDS), np.float32), 1))
 
 
 class Unusable(Exception):
-    """The message completes "the profile ..."."""
+    """A profile's file cannot be used. The message completes "the profile ..."."""
 
 
 class Damaged(Unusable):
-    pass
+    """The file is corrupt, or is no profile at all."""
 
 
 class Foreign(Unusable):
-    pass
+    """The profile was learned with another model."""
 
 
 class Newer(Unusable):
-    pass
+    """The file has the format of a later release."""
 
 
 @dataclass(frozen=True)
 class Contents:
+    """What a profile's file holds: the adaptation examples, and any enrolled pronunciations."""
+
     memory: Memory
     pronunciations: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by phrase, as `phones`
 
     def keywords(self, keywords: Iterable[str | Keyword]) -> tuple[Keyword, ...]:
-        """With the pronunciations that were enrolled, beside their own."""
+        """Returns the keywords with their enrolled pronunciations added."""
         listed = (Keyword(each) if isinstance(each, str) else each for each in keywords)
         return tuple(each.also_said(self.pronunciations.get(each.phrase, ())) for each in listed)
 
@@ -85,7 +87,7 @@ def encode(contents: Contents) -> bytes:
 
 
 def decode(data: bytes, model: Model) -> Contents:
-    """Raises a kind of `Unusable`."""
+    """Reads a profile for this model, or raises a kind of `Unusable`."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             # Uncompressed, it cannot take more memory than its size.
@@ -143,7 +145,7 @@ def _parts(archive: zipfile.ZipFile, name: str, shapes: list[list[int]]) -> list
 
 
 def _check(contents: Contents, model: Model) -> None:
-    """The kernels trust their indices."""
+    """Checks every shape and index, since the kernels trust them."""
     memory = contents.memory
     numbers = [0, *(each.number for each in memory.examples), memory.next_number]
     _need(numbers == sorted(set(numbers)), "numbering")

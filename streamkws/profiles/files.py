@@ -1,4 +1,4 @@
-"""The files of one named profile. Whatever is written is either whole and on the disk, or not there."""
+"""Reads and writes a named profile's files. What is written is whole and on the disk, or not there."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ class InUse(InputError):
 
 
 class ProfileFiles:
-    """Anyone may read, and post an enrolment. The rest is for the holder of the lock."""
+    """One profile's files. Anyone may read, and post an enrolment; the rest is for the lock's holder."""
 
     def __init__(self, name: str, state_dir: str | os.PathLike[str] | None) -> None:
         try:
@@ -35,7 +35,7 @@ class ProfileFiles:
         self._lock: filelock.BaseFileLock | None = None
 
     def lock(self) -> None:
-        """The system frees the lock of a process that is killed."""
+        """Takes the lock, or raises `InUse`. The system frees the lock of a process that is killed."""
         with self._explained("open"):
             make_private_folder(self.folder)
             lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
@@ -55,7 +55,7 @@ class ProfileFiles:
         self._lock = None
 
     def read(self, path: Path, model: Model) -> Contents | None:
-        """None if there is no such file. Raises `Unusable` for what is in it."""
+        """Returns a file's contents, or None if there is no such file. It may raise `Unusable`."""
         with self._explained("read"):
             try:
                 if path.stat().st_size > MAX_BYTES:
@@ -73,7 +73,7 @@ class ProfileFiles:
         self._write(self.path, contents)
 
     def post(self, enrolment: Contents) -> Path:
-        """Leaves it for the holder, who removes the file once the profile has it."""
+        """Leaves an enrolment for the lock's holder, who removes the file once the profile has it."""
         self._write(path := self._new_path("enrolment"), enrolment)
         return path
 

@@ -1,4 +1,4 @@
-"""A named profile that is open: the `Profile` that streams use, and the way back to its file."""
+"""Opens a named profile for streams to use, and saves what they learn."""
 
 import logging
 import threading
@@ -26,7 +26,7 @@ Folder = str | PathLike[str] | None
 
 
 class StoredProfile:
-    """Any thread may use it. It is blank until `open`."""
+    """A `Profile` together with its file. Any thread may use it, and it is blank until `open`."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class StoredProfile:
         return self
 
     def take_over(self, earlier: "StoredProfile") -> None:
-        """In place of `open`, from one that has the same files open for another model."""
+        """Takes the place of a profile that has the same files open for another model, without `open`."""
         self.set_aside, self._file_is_foreign = earlier.set_aside, True
         earlier.save()
         self.save()
@@ -73,11 +73,11 @@ class StoredProfile:
         return Contents(self.profile.memory, self.pronunciations)
 
     def keywords(self, keywords: Iterable[str | Keyword]) -> tuple[Keyword, ...]:
-        """With the pronunciations that were enrolled, beside their own."""
+        """Returns the keywords with their enrolled pronunciations added."""
         return self.contents.keywords(keywords)
 
     def save(self) -> bool:
-        """Whether there was anything new. When it returns, that is on the disk."""
+        """Writes durably whatever is new, and tells whether there was anything."""
         with self._writing:
             if self._file_is_foreign:
                 if self.files.path.exists():
@@ -94,7 +94,7 @@ class StoredProfile:
             self.profile.reset()
 
     def take_enrolments(self) -> None:
-        """Adds those that `streamkws enroll` has left. While the profile is frozen they wait."""
+        """Adds the enrolments that `streamkws enroll` has left. While the profile is frozen they wait."""
         with self._writing:
             for path in () if self.profile.memory.is_frozen else self.files.posted():
                 if enrolment := self._read(path):
@@ -110,7 +110,7 @@ class StoredProfile:
                 self.files.unlock()
 
     def _add(self, enrolment: Contents) -> None:
-        """Adding it twice, as after a kill, changes nothing."""
+        """Merges an enrolment into the profile. Adding it twice, as after a kill, changes nothing."""
         merged = dict(self.pronunciations)
         for phrase, ways in enrolment.pronunciations.items():
             merged[phrase] = tuple(dict.fromkeys((*ways, *merged.get(phrase, ()))))[:MOST_PRONUNCIATIONS]
@@ -150,7 +150,7 @@ def open_profile(
 def read_profile(
     name: str, *, state_dir: Folder = None, model: Folder = None, language: str = "en"
 ) -> Contents:
-    """As it was last saved. It changes no file, and works while another program has the profile open."""
+    """Returns a profile as it was last saved. It changes no file, and works while the profile is open."""
     files = ProfileFiles(name, state_dir)
     if (contents := peek(files, _model(model, language))) is None:
         raise InputError(f'there is no profile "{files.name}" in {files.folder}; streamkws enroll begins one')

@@ -1,1 +1,1 @@
-"""What users write down: keyword lists, and the settings of a spotter."""
+"""Reads what users write down: keyword lists, YAML values, and the settings of a spotter."""

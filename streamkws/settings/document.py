@@ -1,4 +1,4 @@
-"""Text and YAML files whose every value knows its line."""
+"""Reads text and YAML files, so that every value knows its line."""
 
 import difflib
 import re
@@ -49,7 +49,7 @@ def read_text(path: Path) -> str:
 
 
 def unquoted(text: str) -> str:
-    """Without the quotes around it, which an editor may have curled."""
+    """Removes the quotes around a text, which an editor may have curled."""
     match = _QUOTED.fullmatch(text)
     return "".join(match.groups("")).strip() if match else text
 
@@ -76,7 +76,7 @@ class Value:
 
     @property
     def bare(self) -> str | None:
-        """Its text if it is a scalar without quotes, which other programs may mean as null or as a flag."""
+        """Returns the text of a scalar without quotes, which other programs may mean as null or a flag."""
         return self.node.value if isinstance(self.node, yaml.ScalarNode) and not self.node.style else None
 
     def error(self, problem: str) -> InputError:
@@ -117,7 +117,7 @@ class Value:
         return text
 
     def parse(self, parser: Callable[[str], Parsed]) -> Parsed:
-        """Apply a parser whose InputError says what the text must be."""
+        """Applies a parser whose InputError says what the text must be."""
         text = self.text()
         try:
             return parser(text)
@@ -133,11 +133,11 @@ class Value:
         return self.items() if self.is_list else [self]
 
     def texts(self) -> tuple[str, ...]:
-        """One text, or a list of them."""
+        """Reads one text, or a list of them."""
         return tuple(each.text() for each in self.one_or_more())
 
     def pairs(self, expected: str) -> list[tuple["Value", "Value"]]:
-        """A mapping's keys and values. A section whose lines are all commented out has none."""
+        """Returns a mapping's keys and values. A section whose lines are all commented out has none."""
         if self.bare == "":
             return []
         if not self.is_mapping:

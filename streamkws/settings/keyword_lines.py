@@ -1,4 +1,4 @@
-"""Keywords files with one phrase a line, as people type them and as spreadsheets save them."""
+"""Reads keywords files with one phrase a line, as people type them and as spreadsheets save them."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,7 @@ _KEEP = "if it is all said, put the phrase in quotes"
 
 
 def read_keyword_lines(path: Path) -> list[Keyword]:
-    """A list's numbers and bullets are dropped. Whatever stands in quotes is kept as it is."""
+    """Reads the phrases, without a list's numbers and bullets. What stands in quotes is kept as it is."""
     lines: dict[str, str] = {}
     is_table = path.suffix.lower() in _TABLES
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -62,7 +62,7 @@ def read_keyword_lines(path: Path) -> list[Keyword]:
 
 
 def _refuse_columns_without_separator(lines: dict[str, str]) -> None:
-    """One such line may well be a phrase. A whole file of them is a table."""
+    """Refuses a file whose every line is numbered or ends in a threshold. One such may be a phrase."""
     rows = [text.split() for text in lines.values()]
     if len(rows) < 2 or min(map(len, rows)) < 2:
         return

@@ -1,4 +1,4 @@
-"""Keyword lists: one phrase a line, or YAML."""
+"""Reads keyword lists, which hold one phrase a line or YAML."""
 
 import logging
 import unicodedata
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def read_keywords(path: Path) -> tuple[Keyword, ...]:
-    """Read a keywords file; it is YAML if its name ends in .yaml, .yml or .json."""
+    """Reads a keywords file, which is YAML if its name ends in .yaml, .yml or .json."""
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         top = read_yaml(path)
         return parse_keywords(top.fields(["keywords"], ["keywords"])["keywords"] if top.is_mapping else top)
@@ -31,7 +31,7 @@ def parse_keywords(entries: Value) -> tuple[Keyword, ...]:
 
 
 def without_repeats(keywords: Iterable[Keyword]) -> tuple[Keyword, ...]:
-    """Keep the first of entries that mean the same, and refuse those that contradict it."""
+    """Keeps the first of entries that mean the same, and refuses those that contradict it."""
     by_phrase: dict[str, Keyword] = {}
     by_meaning: dict[Keyword, Keyword] = {}
     for keyword in keywords:
@@ -45,7 +45,7 @@ def without_repeats(keywords: Iterable[Keyword]) -> tuple[Keyword, ...]:
 
 
 def plain_phrase(phrase: str) -> str:
-    """Equal for repeats. Only a word's first letter loses its case, since "US" is not said as "us" is."""
+    """Returns a form that repeats share. Only first letters lose their case, as "US" is not "us"."""
     words = unicodedata.normalize("NFC", phrase).replace("\u2019", "'").split()
     return " ".join(word[0].lower() + word[1:] if word[1:] else word for word in words)
 

@@ -1,4 +1,4 @@
-"""Where a daemon is found: its state folder, the names of the profiles there, and its ZeroMQ endpoints."""
+"""Says where a daemon is found: its state folder, the profiles' names there, and its ZeroMQ endpoints."""
 
 import ipaddress
 import os
@@ -17,13 +17,13 @@ SYSTEM_STATE_DIR = Path("/var/lib/streamkws")
 
 
 def default_state_dir() -> Path:
-    """systemd names a unit's folder in the environment."""
+    """Returns the folder that systemd names for a unit, or else the user's own."""
     from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
     return Path(from_systemd) if from_systemd else platformdirs.user_state_path("streamkws")
 
 
 def parse_profile_name(text: str) -> str:
-    """It becomes a file's name, and some file systems tell neither cases nor Unicode forms apart."""
+    """Normalises a name for a file, since some file systems tell neither cases nor Unicode forms apart."""
     name = unicodedata.normalize("NFKC", text).lower()
     if not _PROFILE_NAME.fullmatch(name):
         raise InputError(f'must be a name of up to 40 letters, digits, "_" and "-", not "{text}"')
@@ -48,7 +48,7 @@ def host_and_port(endpoint: str) -> tuple[str, int]:
 
 
 def is_local(endpoint: str) -> bool:
-    """Whether only this machine can reach it."""
+    """Tells whether only this machine can reach an endpoint."""
     if ipc_path(endpoint):
         return True
     host, _ = host_and_port(endpoint)
@@ -59,7 +59,7 @@ def is_local(endpoint: str) -> bool:
 
 
 def is_within_reach(endpoint: str) -> bool:
-    """False for a socket's path that is absent or is another user's."""
+    """Returns False for a socket's path that is absent or is another user's."""
     return (path := ipc_path(endpoint)) is None or os.access(path, os.W_OK)
 
 
@@ -68,6 +68,6 @@ def control_in(state_dir: Path) -> str:
 
 
 def find_control() -> str:
-    """The default control socket of this user's daemon, or else of the system's."""
+    """Returns the default control socket of this user's daemon, or else of the system's."""
     endpoints = control_in(default_state_dir()), control_in(SYSTEM_STATE_DIR)
     return next(filter(is_within_reach, endpoints), endpoints[0])

@@ -1,4 +1,4 @@
-"""The settings of one spotter, whether they come from options or from a configuration."""
+"""Holds the settings of one spotter, and parses values that options and configurations both give."""
 
 import math
 import re
@@ -26,6 +26,8 @@ _VERIFIER_MODES: dict[str, VerifierMode] = {
 
 @dataclass(frozen=True)
 class SpotterSettings:
+    """The arguments of a `Spotter`. They can be compared and hashed before any model is loaded."""
+
     keywords: tuple[Keyword, ...] = ()
     fa_per_hour: float = 0.2
     verifier: VerifierMode = "auto"
@@ -48,14 +50,14 @@ class SpotterSettings:
         )
 
     def load_model(self) -> "Model":
-        """The one that `build` uses."""
+        """Loads the model that `build` uses."""
         from streamkws.model.folder import Model, shipped_folder  # as slow, for numpy
         from streamkws.model.storage import shared
 
         return shared(Model.load, self.model or shipped_folder(self.language))
 
     def budget(self, keyword: Keyword) -> float:
-        """The false alarms an hour that this keyword is allowed."""
+        """Returns the false alarms an hour that this keyword is allowed."""
         return self.fa_per_hour if keyword.fa_per_hour is None else keyword.fa_per_hour
 
 

@@ -1,4 +1,4 @@
-"""Readers for the values in a source's entry."""
+"""Reads numbers, flags and paths from a configuration, and names the line of a bad one."""
 
 import importlib.util
 import math
@@ -46,17 +46,17 @@ def choice(value: Value, choices: Collection[str]) -> str:
 
 
 def flag(fields: Fields, key: str) -> bool:
-    """False unless given."""
+    """Reads a flag, which is False unless it is given."""
     return key in fields and FLAGS[choice(fields[key], FLAGS)]
 
 
 def bare_flag(value: Value) -> bool | None:
-    """None unless it is a flag without quotes."""
+    """Returns the value of a flag without quotes, or None for anything else."""
     return FLAGS.get((value.bare or "").lower())
 
 
 def path(value: Value, after: str = "") -> Path:
-    """Relative to the configuration file. `after` is a prefix, such as a scheme, that is no part of it."""
+    """Reads a path, relative to the configuration file. `after` is a prefix, such as a scheme, to drop."""
     text = value.text().removeprefix(after)
     if text.startswith("$"):
         raise value.error(f'{value.label} begins with "$", but variables are not expanded; write the path')

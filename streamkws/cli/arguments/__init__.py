@@ -1,1 +1,1 @@
-"""Every command's options. Nothing slow is imported here, so that `--help` is instant."""
+"""Declares every command's options. Nothing slow is imported here, so that `--help` is instant."""

@@ -1,4 +1,4 @@
-"""What the commands' options share."""
+"""Declares the options that several commands share."""
 
 import argparse
 from collections.abc import Callable
@@ -101,7 +101,7 @@ def whole_number(least: int, most: int) -> Callable[[str], object]:
 
 
 def checked(parse: Callable[[str], object]) -> Callable[[str], object]:
-    """argparse replaces the message of any other exception with a vague one."""
+    """Makes a parser's InputError reach the user, where argparse would give a vague message."""
 
     def convert(text: str) -> object:
         try:

@@ -1,4 +1,4 @@
-"""The options of the daemon and of its clients."""
+"""Declares the options of the daemon and of its clients."""
 
 import argparse
 import functools
@@ -45,7 +45,7 @@ def add_commands(command: NewCommand) -> None:
 
 
 def _add_actions(ctl: argparse.ArgumentParser) -> None:
-    """An action's own options are the fields of its request."""
+    """Adds the actions of `ctl`. An action's own options are the fields of its request."""
     _add_connection_options(ctl)
     actions = ctl.add_subparsers(dest="action", required=True, metavar="ACTION", title="actions")
 
@@ -94,7 +94,7 @@ def _add_actions(ctl: argparse.ArgumentParser) -> None:
 
 
 def _add_connection_options(parser: argparse.ArgumentParser) -> None:
-    """They have no defaults, so that they can come before the action or after it."""
+    """Adds the options that find the daemon. Having no defaults, they can precede the action or follow."""
     add = functools.partial(parser.add_argument, default=argparse.SUPPRESS)
     add("--config", type=Path, metavar="FILE", help="find the daemon by its configuration")
     add(

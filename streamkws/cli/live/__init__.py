@@ -1,1 +1,1 @@
-"""The terminal view of `streamkws listen`."""
+"""Shows `streamkws listen` live on a terminal."""

@@ -1,4 +1,4 @@
-"""A board as lines that fit a terminal. All text is `Text`, in which rich reads no markup."""
+"""Draws the view as lines that fit a terminal. All text is `Text`, in which rich reads no markup."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ SURE_PHONE, DOUBTFUL_PHONE = 0.3, 0.03
 
 
 class Drawing:
-    """rich asks for the lines anew at each refresh, with the terminal's size then."""
+    """Renders a `ViewState`. rich asks for the lines at each refresh, with the terminal's size then."""
 
     def __init__(self, state: ViewState) -> None:
         self._state = state
@@ -68,7 +68,7 @@ class Drawing:
         return Text(printable(state.warning), "yellow")
 
     def _keywords(self, room: int) -> Iterator[Text]:
-        """If they do not all fit, those heard last come first."""
+        """Yields a row for each keyword. If they do not all fit, those heard last come first."""
         state, at = self._state, round(THRESHOLD_AT * self._bar_width)
         scale = f"{' ' * (at - 4)}threshold"[: self._bar_width].ljust(self._bar_width)
         heading = "  fa/hour  heard  lessons" if self._is_roomy else " fa/hour   n"
@@ -154,7 +154,7 @@ class Drawing:
         return name.append("  ")
 
     def _bar(self, share: float, style: str, *, threshold: bool = False) -> Text:
-        """It passes the threshold's mark exactly when the share does."""
+        """Draws a bar, which passes the threshold's mark exactly when the share does."""
         full, empty, mark = self._marks
         width, at = self._bar_width, round(THRESHOLD_AT * self._bar_width)
         filled = min(max(round(share * width), 0), width)

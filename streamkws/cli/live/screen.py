@@ -42,7 +42,7 @@ class _HeldLog(logging.Handler):
 
 @contextlib.contextmanager
 def _holding_log() -> Iterator[_HeldLog]:
-    """Lines written under the view would tear it, and vanish with it."""
+    """Holds the log back, since lines written under the view would tear it and vanish with it."""
     logger, held = logging.getLogger("streamkws"), _HeldLog()
     usual, logger.handlers = logger.handlers, [held]
     try:
@@ -54,7 +54,7 @@ def _holding_log() -> Iterator[_HeldLog]:
 
 
 def _is_in_foreground() -> bool:
-    """A job in the background must not draw over the shell."""
+    """Tells whether it may draw: a job in the background must not draw over the shell."""
     try:
         return os.name != "posix" or os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
     except OSError:  # it is not this session's own terminal, so there is no job control
@@ -83,7 +83,7 @@ def _giving_way(live: Live, loop: MainLoop) -> Iterator[None]:
 
 @contextlib.contextmanager
 def showing(sink: SourceSink, loop: MainLoop, afterwards: Emit) -> Iterator[Emit]:
-    """Gives what takes the events. When the view is gone, `afterwards` gets the detections among them."""
+    """Shows the view, and gives what takes its events. At the end, `afterwards` gets the detections."""
     spotter, began_s = sink.setup.spotter, time.monotonic()
     state = ViewState(
         dict(zip(spotter.pipeline.phrases, spotter.pipeline.budgets, strict=True)), spotter.verifying

@@ -1,4 +1,4 @@
-"""What the live view knows. Only the main thread uses it."""
+"""Keeps what the live view shows."""
 
 import math
 from collections import Counter, deque
@@ -18,6 +18,8 @@ FALL_DB_PER_S = 40.0
 
 @dataclass
 class ViewState:
+    """The level, the latest events and the state of adaptation. Only the main thread uses it."""
+
     budgets: dict[str, float]  # by keyword
     verifying: bool
     device: str = "opening the microphone"
@@ -34,7 +36,7 @@ class ViewState:
     counts: Counter[str] = field(default_factory=Counter)
 
     def add(self, event: Event) -> None:
-        """The search makes several attempts at one utterance, and only the best is worth showing."""
+        """Lists a detection. Of the search's several attempts at one utterance, only the best stays."""
         if not (found := event.detection):
             return
         for earlier in list(self.events):

@@ -1,4 +1,4 @@
-"""What the control socket can be asked."""
+"""Carries out the control commands that concern the status, keywords, mutes and reloads."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class DaemonCommands:
+    """Each command is a method whose parameters are the request's fields. `table` names them."""
+
     def __init__(
         self, manager: ConfigManager, supervisor: Supervisor, mutes: Mutes, status: Callable[[], Answer]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Which example lies behind each recent event, so that feedback can name the event."""
+"""Finds the adaptation example behind a recent event, so that feedback can name the event."""
 
 from collections import deque
 from collections.abc import Collection
@@ -16,6 +16,8 @@ MOST_ENTRIES = 10_000
 
 
 class FeedbackEntry(NamedTuple):
+    """Where one detection lay in its stream, and which example in which profile holds it."""
+
     seq: int
     source: str | None
     stream: str | None
@@ -31,7 +33,7 @@ class FeedbackEntry(NamedTuple):
 
 
 class FeedbackIndex:
-    """Only the main thread may use it."""
+    """Maps the numbers of recent events to their examples. Only the main thread may use it."""
 
     def __init__(self) -> None:
         self._entries: deque[FeedbackEntry] = deque(maxlen=MOST_ENTRIES)
@@ -44,7 +46,7 @@ class FeedbackIndex:
             self._entries.append(FeedbackEntry(seq, *where, found.example, event.profile))
 
     def find(self, seq: int, in_use: Collection["Profile"]) -> tuple["Profile", FeedbackEntry]:
-        """The profile, and the entry whose example it keeps of that event's speech."""
+        """Returns the profile that heard this event, and the entry of the example that it kept."""
         entry = self._entry(seq)
         if entry.profile is None:
             raise InputError(f'the source "{entry.source}" was not adapting; give it "adapt" or a "profile"')

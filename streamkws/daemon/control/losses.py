@@ -1,4 +1,4 @@
-"""What a change of configuration takes away, which whoever asked for it must be told."""
+"""Works out what a change of configuration takes away, since whoever asked for it must be told."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -8,13 +8,15 @@ from streamkws.daemon.streams.supervisor import RunningSource
 
 
 class ChangeLoss(NamedTuple):
+    """One thing that a source lost by a change of configuration."""
+
     source: str
     kind: str
     text: str
 
 
 class SourceSnapshot(NamedTuple):
-    """A source just before the change."""
+    """How a source stood just before a change of configuration."""
 
     config: SourceConfig
     n_streams: int
@@ -30,7 +32,7 @@ class SourceSnapshot(NamedTuple):
 def of_edits(
     read: Sequence[SourceConfig], edited: Sequence[SourceConfig], new: Sequence[SourceConfig]
 ) -> Iterator[ChangeLoss]:
-    """What `add` and `remove` changed in the file that was `read`, and the `new` one does not repeat."""
+    """Yields the edits by `add` and `remove` to the file as `read`, which the `new` file undoes."""
     coming = {each.name: each.settings.keywords for each in new}
     names = {each.name for each in edited}
     of_renamed = [keyword for each in new if each.name not in names for keyword in each.settings.keywords]
@@ -70,5 +72,5 @@ def of_sources(before: Sequence[SourceSnapshot], after: Mapping[str, RunningSour
 
 
 def _learning(source: SourceConfig) -> tuple[object, ...]:
-    """A stream's own profile lasts only while these stay the same."""
+    """Returns the settings whose change would end a stream's own profile."""
     return source.adapt, source.profile, source.settings.language, source.settings.model

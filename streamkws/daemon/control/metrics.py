@@ -1,4 +1,4 @@
-"""The status over HTTP: metrics for Prometheus, and readiness for a load balancer."""
+"""Serves the status over HTTP, as metrics for Prometheus and as readiness for a load balancer."""
 
 import contextlib
 import re
@@ -83,7 +83,7 @@ class _Handler(MetricsHandler):
 
 
 class MetricsServer(socketserver.ThreadingTCPServer):
-    """The library's own server has no limit on its clients, nor on their time."""
+    """An HTTP server that limits its clients and their time, which the library's own does not."""
 
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
@@ -103,7 +103,7 @@ class MetricsServer(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(POLL_S,), name="metrics", daemon=True).start()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        """The oldest client gives way, so that idle ones cannot keep a load balancer out."""
+        """Makes the oldest client give way, so that idle ones cannot keep a load balancer out."""
         for oldest in list(self._clients)[: 1 - MAX_CLIENTS]:
             with contextlib.suppress(OSError):
                 oldest.shutdown(socket.SHUT_RDWR)
@@ -119,7 +119,7 @@ class MetricsServer(socketserver.ThreadingTCPServer):
             self._places.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up deserves no traceback."""
+        """Stays silent, since a client that hangs up deserves no traceback."""
 
     def close(self) -> None:
         self.shutdown()

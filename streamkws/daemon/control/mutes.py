@@ -1,4 +1,4 @@
-"""Mutes. Each holds until its time or until it is lifted, through other mutes, reloads and restarts."""
+"""Keeps each mute until its time is up or it is lifted, through other mutes, reloads and restarts."""
 
 import logging
 import time
@@ -19,15 +19,18 @@ MAX_NAMES = 64
 
 
 class Mute(NamedTuple):
+    """Identifies one mute by its source and by the name that it was given, if any."""
+
     source: str | None  # None stands for the sources that are added later
     input: str | None  # what that source listens to
     name: str | None
 
 
 class Mutes:
-    """`change` runs in its `worker`, so that no mute waits for a reload and no event for the disk.
+    """Holds the mutes in force, and saves them for the next run.
 
-    The rest is for the main thread.
+    `change` runs in its `worker`, so that no mute waits for a reload and no event for the disk. The rest is
+    for the main thread.
     """
 
     def __init__(self, state_dir: Path, mailbox: Mailbox) -> None:
@@ -81,7 +84,7 @@ class Mutes:
         self.worker.submit(self._save_or_log)
 
     def names(self, source: str) -> list[str]:
-        """The names of the mutes that hold this source."""
+        """Returns the names of the mutes that hold this source."""
         self._expire()
         return sorted(each.name for each in self._until_s if each.source == source and each.name)
 
@@ -111,7 +114,7 @@ class Mutes:
             log.error("%s", error)
 
     def _record(self) -> dict[str, object] | None:
-        """What the next run must know, if anything."""
+        """Returns what the next run must know, or None if no mute is in force."""
         now_s = self._expire()
         mutes = [{**each._asdict(), "seconds": until_s - now_s} for each, until_s in self._until_s.items()]
         return {"time": time.time(), "inputs": self._inputs, "mutes": mutes} if mutes else None

@@ -1,4 +1,4 @@
-"""What the control socket can be asked about adaptation."""
+"""Carries out the control commands that concern adaptation."""
 
 import logging
 from collections import Counter
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class ActiveProfile(NamedTuple):
-    """A named profile, or what one stream has learned."""
+    """A profile that is in use: either a source's named one, or one stream's own."""
 
     source: str
     stream: str | None
@@ -35,7 +35,7 @@ class ActiveProfile(NamedTuple):
 
 
 class ProfileCommands:
-    """Changes are slow commands, since they answer once they are on the disk."""
+    """The commands on profiles. Those that change one are slow, since they answer once it is saved."""
 
     def __init__(
         self, manager: ConfigManager, supervisor: Supervisor, index: FeedbackIndex, run: str
@@ -111,7 +111,7 @@ class ProfileCommands:
         return {"changed": [each.label() for each in chosen]}
 
     def _one(self, source: str | None, profile: str | None, stream: str | None) -> ActiveProfile:
-        """What cannot be undone is never done to several at once."""
+        """Returns the only profile that matches: what cannot be undone is never done to several."""
         if len(chosen := self._some(source, profile, stream)) > 1:
             raise InputError(
                 f'that could mean {len(chosen)} profiles; name a "profile", "source" or "stream"'

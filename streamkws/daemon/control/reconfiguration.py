@@ -1,4 +1,4 @@
-"""The configuration in force, and changes to it."""
+"""Changes the configuration of a running daemon."""
 
 import logging
 from collections.abc import Callable, Collection, Sequence
@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class ConfigManager:
-    """A change is built in the worker's thread while the old spotters go on, and then swapped in whole."""
+    """Holds the configuration in force.
+
+    A change is built in the worker's thread while the old spotters go on, and then swapped in whole.
+    """
 
     def __init__(self, config: Config, supervisor: Supervisor, store: ProfileStore) -> None:
         self.config, self._supervisor, self.store = config, supervisor, store
@@ -44,11 +47,11 @@ class ConfigManager:
         return [*_logged(undone), *lost]
 
     def refresh(self) -> None:
-        """After a profile's pronunciations have changed."""
+        """Builds the spotters again, after a profile's pronunciations have changed."""
         self._change(self.config, self._spotters, self._supervisor.mailbox.ask)
 
     def add(self, keyword: Keyword, source: str | None) -> list[ChangeLoss]:
-        """Replaces a keyword that it would repeat."""
+        """Adds a keyword, in place of any that it would repeat."""
         return self._edit(source, keyword.phrase, [keyword])
 
     def remove(self, phrase: str, source: str | None) -> list[ChangeLoss]:
@@ -57,7 +60,7 @@ class ConfigManager:
         return self._edit(source, phrase, [])
 
     def named(self, source: str | None) -> Sequence[SourceConfig]:
-        """None names them all."""
+        """Returns the source with this name, or all the sources for None."""
         if not (found := [each for each in self.config.sources if source in (None, each.name)]):
             names = ", ".join(each.name for each in self.config.sources)
             raise InputError(f'there is no source "{source}"; the sources are {names}')

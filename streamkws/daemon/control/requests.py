@@ -29,9 +29,9 @@ QUEUED_MESSAGES = 16  # for each client; one that does not read loses the answer
 
 @dataclass(frozen=True)
 class RequestHandler:
-    """`run`'s parameters are the fields that it takes. A slow one runs outside the main thread.
+    """Says how a command is run. The parameters of `run` are the fields that its request takes.
 
-    Slow commands wait for each other, unless one has a `worker` of its own.
+    A slow one runs outside the main thread, and waits for the others unless it has a `worker` of its own.
     """
 
     run: Callable[..., Answer]
@@ -78,7 +78,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
 def parse_request(
     data: bytes, commands: Mapping[str, RequestHandler]
 ) -> tuple[RequestHandler, dict[str, object]]:
-    """The command and its checked arguments. A field that is null counts as left out."""
+    """Returns the command's handler and its checked arguments. A null field counts as left out."""
     try:
         request = json.loads(data.decode())
     except (ValueError, RecursionError) as error:
@@ -99,7 +99,7 @@ def parse_request(
 
 
 class Responder:
-    """A ROUTER, so that it never waits for a client. REQ and DEALER sockets can both ask."""
+    """Answers REQ and DEALER clients on a ROUTER socket, which never has to wait for one."""
 
     def __init__(
         self, resources: Resources, loop: MainLoop, worker: Worker, commands: Mapping[str, RequestHandler]

@@ -1,4 +1,4 @@
-"""How the pipeline is doing, as the status, the heartbeat and the metrics tell it."""
+"""Sums up how the daemon is doing, for the status command, the heartbeat and the metrics."""
 
 import time
 from typing import Any
@@ -37,7 +37,7 @@ def in_brief(status: Status) -> Status:
 
 
 def _is_ready(running: RunningSource) -> bool:
-    """Whether the source would take a call. An unplugged microphone is no reason to send calls elsewhere."""
+    """Tells whether a source is fit for calls. An unplugged microphone must not send them elsewhere."""
     sink = running.sink
     if not running.config.takes_calls:
         return not sink.is_hung

@@ -1,4 +1,4 @@
-"""Recordings of detections, for those who ask for them."""
+"""Cuts out and saves the audio of detections, if the configuration asks for clips."""
 
 import contextlib
 import io
@@ -29,13 +29,15 @@ _OWN_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}-[0-9a-f]{8}\.wav")
 
 
 class AudioClip(NamedTuple):
+    """The audio around one detection, and where it starts in its stream."""
+
     samples: np.typing.NDArray[np.int16]
     sample_rate: int
     start_s: float
 
 
 class RecentAudio:
-    """The end of one stream's unbroken audio."""
+    """Keeps the last seconds of one stream's unbroken audio, to cut clips from."""
 
     def __init__(self, sample_rate: int) -> None:
         self._sample_rate = sample_rate
@@ -72,7 +74,7 @@ class ClipStore:
         self._is_failing = False
 
     def save(self, clip: AudioClip, time: datetime, cap_bytes: float) -> Path | None:
-        """The name holds nothing that a keyword or a sender chose."""
+        """Saves a clip if it can, under a name that holds nothing that a keyword or a sender chose."""
         path = self._folder / f"{time:%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}.wav"
         wav = io.BytesIO()  # libsndfile would call a full disk a "system error"
         soundfile.write(wav, clip.samples, clip.sample_rate, "PCM_16", format="WAV")
@@ -97,7 +99,7 @@ class ClipStore:
 
 
 def _earlier_clips(folder: Path) -> Iterator[tuple[Path, int]]:
-    """The clips of earlier runs and their sizes, oldest first. Any that others can read are made private."""
+    """Yields the clips of earlier runs with their sizes, oldest first, and makes each private."""
     for path in sorted(folder.glob("*.wav")):
         with contextlib.suppress(OSError):  # it has gone, or is another user's
             if _OWN_NAME.fullmatch(path.name) and stat.S_ISREG((found := path.lstat()).st_mode):

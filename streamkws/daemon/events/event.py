@@ -1,4 +1,4 @@
-"""Events as subscribers see them; docs/reference/events.md is the schema."""
+"""Defines events, and their fields as subscribers see them. The schema is in docs/reference/events.md."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def detection_fields(detection: Detection) -> dict[str, object]:
-    """A detection as JSON. Times are rounded to 0.1 ms; scores keep every digit, to rank by."""
+    """Returns a detection's JSON fields. Times are rounded to 0.1 ms; scores are not, to rank by."""
     n_best = [{"keyword": each.keyword, "log_odds": each.log_odds} for each in detection.n_best]
     return {
         "keyword": detection.keyword,
@@ -39,6 +39,8 @@ def detection_fields(detection: Detection) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class Event:
+    """Something to tell the subscribers, before the publisher gives it a number."""
+
     type: str
     source: str | None = None
     stream: str | None = None

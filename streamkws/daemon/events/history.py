@@ -1,4 +1,4 @@
-"""What a subscriber can catch up on: the latest events, and the runs that it slept through."""
+"""Keeps what a subscriber can catch up on: the latest events, and the runs that it slept through."""
 
 import bisect
 import itertools
@@ -22,6 +22,8 @@ MOST_RUNS = 16
 
 
 class EventHistory:
+    """Holds the latest events for replay, up to a number and a size."""
+
     def __init__(self, most: int) -> None:
         self.most = most
         self.last_seq = 0
@@ -36,7 +38,7 @@ class EventHistory:
             self._bytes -= len(self._entries.popleft()[1])
 
     def page(self, first: int, within_s: float) -> dict[str, object]:
-        """The kept events from `first` on. The answer's `first` skips those that are too old to want."""
+        """Returns a page of events from `first` on, less those that are older than `within_s`."""
         oldest = self.last_seq - len(self._entries) + 1
         if n_old := bisect.bisect(self._entries, time.monotonic() - within_s, key=lambda entry: entry[0]):
             first = max(first, oldest + n_old)
@@ -46,13 +48,15 @@ class EventHistory:
 
 
 class RunRecord(NamedTuple):
+    """How far one run of the daemon came, and when."""
+
     run: str
     last: int | None  # the `seq` of its last event, if it stopped in good order
     time: float  # when it stopped so, or else when it began
 
 
 class RunHistory:
-    """A daemon that cannot keep this record still listens."""
+    """Records the daemon's latest runs on disk. A daemon that cannot do so still listens."""
 
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / FILE_NAME
@@ -70,7 +74,7 @@ class RunHistory:
             log.warning("%s; a subscriber that misses this whole run will not be told", error)
 
     def earlier(self) -> list[dict[str, object]]:
-        """As a replay's answer has them. An age needs no agreement with the subscriber's clock."""
+        """Lists the earlier runs for a replay, by age, which needs no agreement between clocks."""
         now = time.time()
         return [{"run": each.run, "last": each.last, "age": now - each.time} for each in self._earlier]
 

@@ -1,4 +1,4 @@
-"""Events out, over ZeroMQ."""
+"""Publishes events over ZeroMQ."""
 
 import json
 import math
@@ -43,7 +43,7 @@ class Publisher:
         self.socket.send_multipart([topic_of(fields), body])
 
     def take_subscription(self) -> bool:
-        """Whether the message that waits on the socket is from a new subscriber to heartbeats."""
+        """Reads one message from the socket, and tells whether it subscribes to heartbeats."""
         message = self.socket.recv()
         return message[:1] == b"\1" and topic(HEARTBEAT).startswith(message[1:])
 

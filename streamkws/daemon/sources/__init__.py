@@ -1,1 +1,1 @@
-"""Live sources of audio: microphones, telephone lines, pipes and files."""
+"""Gets live audio from microphones, telephone calls, voice assistants, pipes and files."""

@@ -1,4 +1,4 @@
-"""The `audiosocket` source, which takes Asterisk's calls, each on a TCP connection of its own.
+"""The `audiosocket` source takes Asterisk's calls, each on a TCP connection of its own.
 
 A frame is a type byte, a big-endian 16-bit length, and the payload.
 """
@@ -29,6 +29,8 @@ REQUIRED = ()
 
 
 class FrameParser:
+    """Cuts a connection's bytes into frames."""
+
     def __init__(self) -> None:
         self._rest = b""
 
@@ -37,7 +39,7 @@ class FrameParser:
         return bool(self._rest)
 
     def feed(self, data: bytes) -> Iterator[tuple[int, bytes]]:
-        """The type and payload of each frame that `data` completes."""
+        """Yields the type and payload of each frame that `data` completes."""
         data = self._rest + data
         at, size = 0, len(data)
         while at + 3 <= size and (end := at + 3 + (data[at + 1] << 8 | data[at + 2])) <= size:
@@ -60,6 +62,8 @@ def read_digit(payload: bytes) -> str:
 
 
 class AudioSocketSession(Session):
+    """Follows one call: its UUID, and then audio and digits until it ends."""
+
     def __init__(self, sink: Sink, sender: str) -> None:
         super().__init__()
         self._sink, self._sender = sink, sender
@@ -90,7 +94,7 @@ class AudioSocketSession(Session):
         return (self._playout,) if self._playout else ()
 
     def ending_at_close(self) -> Ending:
-        """Asterisk sends no frame when a call is hung up. It just closes."""
+        """Takes a close between frames for a hang-up, since Asterisk sends no frame for one."""
         return Ending.DISCONNECTED if self._parser.is_within_frame else Ending.FINISHED
 
     def _handle(self, kind: int, payload: bytes) -> None:
@@ -147,6 +151,8 @@ class AudioSocketSession(Session):
 
 
 class AudioSocketSource(tcp.TcpSource):
+    """The settings of an `audiosocket` source."""
+
     def prepare(self) -> tcp.TcpServer:
         self.server.listening.warn_if_open(self.name)
         return tcp.TcpServer(self, AudioSocketSession, hang_up=HANG_UP)

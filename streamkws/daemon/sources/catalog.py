@@ -1,4 +1,4 @@
-"""The types of source, and how a configuration's entry becomes one."""
+"""Lists the types of source, and turns an entry of the configuration into one."""
 
 import importlib
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _MODULES = {
 
 
 def parse_source(entry: Value, shared_keys: Sequence[str]) -> tuple[Source, dict[str, Value]]:
-    """The source and all the entry's fields, of which the caller reads `shared_keys`. It binds nothing."""
+    """Returns the source and the entry's fields, for the caller's `shared_keys`. It binds nothing."""
     module = importlib.import_module(f"streamkws.daemon.sources.{_MODULES[type_of(entry)]}")
     fields = entry.fields(["name", "type", *module.KEYS, *shared_keys], required=["name", *module.REQUIRED])
     source: Source = module.parse(fields["name"].text(), fields)
@@ -28,7 +28,7 @@ def parse_source(entry: Value, shared_keys: Sequence[str]) -> tuple[Source, dict
 
 
 def type_of(entry: Value) -> str:
-    """The type decides which other keys there may be, so it is read before they are checked."""
+    """Returns an entry's type, which must be known before its other keys can be checked."""
     for key, value in entry.pairs('"name" and "type" are among them'):
         if key.text() == "type":
             return values.choice(value, _MODULES)

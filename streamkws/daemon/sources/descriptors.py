@@ -1,4 +1,4 @@
-"""File descriptors in reserve, so that no crowd of clients can take those that the daemon needs.
+"""Keeps file descriptors in reserve, so that no crowd of clients can take those that the daemon needs.
 
 The system gives out the lowest free number. A client that would get one of the highest is therefore refused.
 """
@@ -20,7 +20,7 @@ class Rank(enum.IntEnum):
 
 
 def share() -> int:
-    """A sixteenth of the descriptors that this process may have."""
+    """Returns a sixteenth of the descriptors that this process may have."""
     return _limit() // 16
 
 

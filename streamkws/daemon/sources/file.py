@@ -1,4 +1,4 @@
-"""A file, replayed in real time."""
+"""The `file` source plays a recording in real time."""
 
 import logging
 import threading
@@ -24,6 +24,8 @@ RETRY_S = 5.0
 
 @dataclass(frozen=True)
 class FileSource:
+    """The settings of a `file` source. It holds nothing open, so it is its own `Capture`."""
+
     name: str
     path: Path
     loop: bool
@@ -58,7 +60,7 @@ class FileSource:
                     stopping.wait()
 
     def close(self) -> None:
-        """The file is open only while it plays."""
+        """Does nothing, since the file is open only while it plays."""
 
     def _play(self, sink: Sink, stopping: threading.Event) -> None:
         with open_audio(str(self.path)) as audio:

@@ -1,4 +1,4 @@
-"""Where a network source listens, and to whom."""
+"""Reads where a network source listens and to whom, and binds its socket."""
 
 import contextlib
 import ipaddress
@@ -20,6 +20,8 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 @dataclass(frozen=True)
 class ListenSettings:
+    """A network source's address, the senders that it allows, and how long they may be idle."""
+
     host: Address
     port: int
     allow: tuple[Network, ...]  # empty: anyone who can reach it
@@ -75,7 +77,7 @@ def show(address: Sender) -> str:
 
 
 def _unmapped(host: str) -> Address:
-    """A socket on [::] names its IPv4 peers ::ffff:a.b.c.d."""
+    """Parses an address. A socket on [::] names its IPv4 peers ::ffff:a.b.c.d, which is undone."""
     address = ipaddress.ip_address(host)
     return (address.ipv4_mapped or address) if isinstance(address, ipaddress.IPv6Address) else address
 

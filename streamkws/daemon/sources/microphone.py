@@ -1,4 +1,4 @@
-"""A microphone that comes back after it is unplugged or stalls.
+"""The `microphone` source records a device, and opens it again after it is unplugged or stalls.
 
 Each opening is a process of its own. PortAudio lists devices only when it starts, restarting it stops every
 other microphone, and its calls can hang for good on a dead device, where only a kill helps.
@@ -38,6 +38,8 @@ LONGEST_RETRY_S = 8.0
 
 @dataclass(frozen=True)
 class MicrophoneSource:
+    """The settings of a `microphone` source."""
+
     name: str
     device: str | None = None  # words from the device's name; None is the system's default
     required: bool = False  # give up if the very first opening fails
@@ -57,6 +59,8 @@ def parse(name: str, fields: values.Fields) -> MicrophoneSource:
 
 
 class InputDevice(NamedTuple):
+    """A device that can record, as PortAudio lists it."""
+
     name: str
     system: str  # PortAudio's host API, such as ALSA
     channels: int
@@ -70,7 +74,7 @@ def inputs() -> list[InputDevice]:
 
 
 def with_advice(cause: object) -> str:
-    """Why a microphone did not open. systemd gives a system service no way to a user's sound server."""
+    """Adds advice to why a microphone did not open, if systemd keeps it from the user's sound server."""
     if "INVOCATION_ID" not in os.environ or {"XDG_RUNTIME_DIR", "PULSE_SERVER"} & os.environ.keys():
         return str(cause)
     return (
@@ -109,7 +113,7 @@ class _MicrophoneCapture:
             retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
     def close(self) -> None:
-        """Nothing is held between attempts."""
+        """Does nothing, since nothing is held between attempts."""
 
     def _record(self, sink: Sink, stopping: threading.Event) -> None:
         with contextlib.closing(Recorder(self._microphone, stopping)) as recording:
@@ -130,10 +134,10 @@ class _MicrophoneCapture:
 
 
 class Recorder:
-    """One run of the recorder. However it ends, the reader gets an InputError with the cause."""
+    """Runs one recording process. However that ends, the reader gets an InputError with the cause."""
 
     def __init__(self, microphone: MicrophoneSource | None, stopping: threading.Event) -> None:
-        """Without a microphone it can only list the `inputs`."""
+        """Starts the process. Without a microphone it can only list the `inputs`."""
         choice = [microphone.device or "", str(microphone.channel or 0)] if microphone else []
         try:
             self._process = subprocess.Popen(
@@ -155,12 +159,12 @@ class Recorder:
         return [InputDevice(**each) for each in self._receive()[0]["inputs"]]
 
     def describe(self) -> tuple[str, int]:
-        """The device's full name and its sample rate."""
+        """Returns the device's full name and its sample rate."""
         header, _ = self._receive()
         return header["name"], header["sample_rate"]
 
     def blocks(self) -> Iterator[tuple[Floats, int]]:
-        """Samples, and how many were lost before them."""
+        """Yields each block of samples, and how many were lost before it."""
         while True:
             header, payload = self._receive()
             # A sound server keeps what was said during Ctrl-Z, which the user does not expect to be heard.

@@ -1,4 +1,4 @@
-"""Raw samples from standard input or a named pipe."""
+"""The `pipe` source reads raw samples from standard input or a named pipe."""
 
 import contextlib
 import fcntl
@@ -32,6 +32,8 @@ _TAKEN_WAIT_S = 0.25
 
 @dataclass(frozen=True)
 class PipeSource:
+    """The settings of a `pipe` source."""
+
     name: str
     path: Path | None  # None is standard input
     format: PcmFormat
@@ -125,7 +127,7 @@ class _PipeCapture:
         os.close(self._descriptor)
 
     def _is_taken(self) -> bool:
-        """Locks a named pipe, since two readers would each get scraps of the audio."""
+        """Locks a named pipe, or returns True if another reader has it: each would get only scraps."""
         try:
             if self._pipe.path:
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -134,7 +136,7 @@ class _PipeCapture:
         return False
 
     def _read(self) -> bytes | None:
-        """Empty when there is no writer; None when it wrote nothing."""
+        """Returns the next bytes, which are empty without a writer, or None if it wrote nothing."""
         poll = select.poll()
         poll.register(self._descriptor, select.POLLIN)
         if not poll.poll(100):
@@ -176,7 +178,7 @@ class _PipeCapture:
             self._follow_replacement(self._pipe.path, sink)
 
     def _follow_replacement(self, path: Path, sink: Sink) -> None:
-        """A writer's start-up script may remove the pipe and make another."""
+        """Opens the pipe again if it was replaced, as a writer's start-up script may do."""
         try:
             if path.exists() and not os.path.samestat(path.stat(), os.fstat(self._descriptor)):
                 replaced, self._descriptor = self._descriptor, _open_fifo(path)

@@ -24,7 +24,10 @@ FASTEST = 12.5  # 96 kHz taken for 8 kHz. Anything faster is a recording that is
 
 
 class Playout:
-    """One stream. `now_s` is a monotonic clock, which decides when things happen but never where."""
+    """Writes the audio of one sender's packets to a `LiveStream`, and fills short gaps in it.
+
+    `now_s` is a monotonic clock, which decides when things happen but never where they lie in the audio.
+    """
 
     def __init__(self, stream: LiveStream, sample_rate: int) -> None:
         self.sample_rate = sample_rate
@@ -46,7 +49,7 @@ class Playout:
         self._due_s = min(due_s, now_s + _LONGEST_LEAD_S)
 
     def silence(self, n_samples: int) -> None:
-        """The sender left these out on purpose."""
+        """Accounts for samples that the sender left out on purpose."""
         if self._running and n_samples <= LONGEST_FILLED_SILENCE_S * self.sample_rate:
             self._stream.write(np.zeros(n_samples, np.float32))
         else:
@@ -55,7 +58,7 @@ class Playout:
         self._recent = self._recent[:0]
 
     def loss(self, n_samples: int) -> None:
-        """These were sent, but never came."""
+        """Accounts for samples that were sent but never came, and conceals them if they are few."""
         if self._running and n_samples <= LONGEST_CONCEALED_LOSS_S * self.sample_rate:
             self._stream.write(conceal(self._recent, n_samples, self.sample_rate))
         else:
@@ -75,7 +78,7 @@ class Playout:
         return self._stream.backlog() > BACKLOG_S * self.sample_rate
 
     def should_wait(self, now_s: float) -> bool:
-        """Only a sender that is ahead of real time is made to wait: to Asterisk a full socket is an error."""
+        """Holds back only a sender that is ahead of real time: to Asterisk a full socket is an error."""
         return self._due_s > now_s + _HELD_LEAD_S and self.is_full()
 
     def close(self, reason: Ending) -> None:
@@ -83,7 +86,7 @@ class Playout:
 
 
 class RateCheck:
-    """Compares a stream's clock with the wall clock.
+    """Notices audio that comes at another rate than it claims, which would be heard as noise.
 
     A wait for audio of over `longest_gap_s` is a pause or a stall, which says nothing of the rate.
     """

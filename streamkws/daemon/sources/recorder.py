@@ -1,4 +1,4 @@
-"""The child process that holds one microphone open; `microphone.py` runs it.
+"""Holds one microphone open, as a child process of `microphone.py`.
 
 It writes lines of JSON to standard output: {"name", "sample_rate"} once, then for each block
 {"lost", "bytes"} followed by that many bytes of mono float32. {"error"} ends it.
@@ -37,7 +37,7 @@ def list_inputs(sounddevice: ModuleType) -> None:
 
 
 def record(sounddevice: ModuleType, device: str | None, channel: int) -> None:
-    """`channel` counts from 1; 0 asks the device for mono."""
+    """Sends blocks until the device fails. `channel` counts from 1, and 0 asks the device for mono."""
     try:
         found = sounddevice.query_devices(device, "input")
     except (ValueError, sounddevice.PortAudioError) as error:

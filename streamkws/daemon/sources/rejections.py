@@ -1,4 +1,4 @@
-"""How a source reports bad input, with remedies for the causes that an operator can mend."""
+"""Names the kinds of bad input that sources report, with remedies for those that an operator can mend."""
 
 REPORT_INTERVAL_S = 5.0  # in the log, for each listener and cause; the first report does not wait
 
@@ -29,4 +29,4 @@ REMEDIES = {
 
 
 class Malformed(Exception):
-    """Its message is a fixed phrase that quotes no input: it becomes a log line and a metric's label."""
+    """A peer broke its protocol. The message becomes a log line and a label, so it quotes no input."""

@@ -1,4 +1,4 @@
-"""What the protocols over TCP share: the interface of a conversation, and the parsing of untrusted JSON."""
+"""Gives the protocols over TCP what they share: an interface, and the parsing of untrusted JSON."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,7 +13,10 @@ JsonObject = dict[str, Any]
 
 
 class Session(ABC):
-    """Takes bytes, and leaves its answers in `outgoing`. It may raise `Malformed` or `Refused`."""
+    """One client's conversation, apart from its socket.
+
+    It takes bytes, leaves its answers in `outgoing`, and may raise `Malformed` or `Refused`.
+    """
 
     def __init__(self) -> None:
         self.outgoing = bytearray()
@@ -25,7 +28,7 @@ class Session(ABC):
 
     @abstractmethod
     def playouts(self) -> Collection[Playout]:
-        """Its open streams."""
+        """Returns the playouts of its open streams."""
 
     def tick(self, now_s: float) -> None:
         for playout in self.playouts():
@@ -35,11 +38,11 @@ class Session(ABC):
         return any(playout.should_wait(now_s) for playout in self.playouts())
 
     def ending_at_close(self) -> Ending:
-        """Why its streams end, if the client closes the connection now."""
+        """Returns why its streams end, if the client closes the connection now."""
         return Ending.DISCONNECTED
 
     def end(self, reason: Ending) -> None:
-        """Called once, last. What it adds to `outgoing` is sent if the socket takes it at once."""
+        """Closes its streams, once and last. What it adds to `outgoing` is sent if that needs no wait."""
         for playout in self.playouts():
             playout.close(reason)
 

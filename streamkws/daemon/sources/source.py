@@ -1,4 +1,4 @@
-"""What a live source of audio is, and what the daemon offers it."""
+"""Defines what a live source of audio is, and what the daemon offers it."""
 
 import enum
 import threading
@@ -33,25 +33,25 @@ class Refused(Exception):
 
 
 class LiveStream(Protocol):
-    """One open stream. Its methods never wait, and one thread at a time may call them."""
+    """An open stream, as its source sees it. No method waits, and one thread at a time may call them."""
 
     def write(self, samples: Floats, lost_before: int = 0) -> None:
         """Hands over mono samples that follow `lost_before` samples of lost audio."""
 
     def pause(self, samples: int = 0) -> None:
-        """The sender is silent on purpose: settles what is pending, and moves the clock on."""
+        """Marks a silence that the sender meant: settles what is pending, and moves the clock on."""
 
     def dtmf(self, digit: str) -> None: ...
 
     def backlog(self) -> int:
-        """Samples not yet decoded. A source that can make its sender wait keeps this under a second."""
+        """Counts the samples not yet decoded. A source that can hold its sender keeps it under 1 s."""
 
     def close(self, reason: Ending) -> None:
         """Ends the stream, after what is buffered has been decoded."""
 
 
 class Sink(Protocol):
-    """One source's way into the daemon. Any thread may use it."""
+    """Where one source opens its streams and reports its state. Any thread may use it."""
 
     def open(
         self,
@@ -61,16 +61,19 @@ class Sink(Protocol):
         details: Mapping[str, str] | None = None,
         reply: Reply | None = None,
     ) -> LiveStream:
-        """Raises `Refused`. A decoding thread calls `reply` with each detection, and with None at the end."""
+        """Opens a stream, or raises `Refused`.
+
+        A decoding thread calls `reply` with each detection, and with None at the end.
+        """
 
     def phrases(self) -> Sequence[str]:
-        """The source's keywords at this moment."""
+        """Returns the source's keywords at this moment."""
 
     def lost(self, cause: str) -> None:
-        """The source cannot hear. Saying it again changes nothing."""
+        """Reports that the source cannot hear. Saying it again changes nothing."""
 
     def back(self) -> None:
-        """It hears, for the first time or again."""
+        """Reports that the source hears, for the first time or again."""
 
     def full(self, is_full: bool) -> None:
         """Says whether a new sender would now be turned away before it could open a stream."""
@@ -80,6 +83,8 @@ class Sink(Protocol):
 
 
 class Capture(Protocol):
+    """A source that holds its socket or device, and is ready to run."""
+
     def run(self, sink: Sink, stopping: threading.Event) -> None:
         """Delivers streams until `stopping` is set, then closes them within 0.3 s. It has its own thread.
 
@@ -91,14 +96,14 @@ class Capture(Protocol):
 
 
 class Source(Protocol):
-    """Immutable settings. A reload leaves a source running if its new settings are equal."""
+    """A source's immutable settings. A reload leaves it running if the new ones are equal."""
 
     @property
     def name(self) -> str: ...
 
     @property
     def resource(self) -> str | None:
-        """The port or pipe that no other source can have too."""
+        """Names the port or pipe that no other source can have too, if there is one."""
 
     def prepare(self) -> Capture:
         """Binds sockets and opens files, or raises `InputError`."""

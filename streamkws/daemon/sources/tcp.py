@@ -1,4 +1,4 @@
-"""A TCP server that serves all its clients from one thread.
+"""Serves all the TCP clients of a source from one thread.
 
 It reads on a tick instead of waking for each packet, so several packets share one system call and one
 decoding. Nothing in it waits for a client.
@@ -40,6 +40,8 @@ NewSession = Callable[[Sink, str], Session]
 
 @dataclass(frozen=True)
 class TcpSettings:
+    """Where a TCP source listens, and how many clients it takes."""
+
     listening: listening.ListenSettings
     max_connections: int
 
@@ -72,7 +74,7 @@ class _Client:
 
 
 class TcpServer:
-    """`hang_up` is what the protocol sends to a client that is turned away or dropped, if anything."""
+    """Runs a `Session` for each client. One that is turned away or dropped is sent `hang_up`."""
 
     def __init__(
         self, source: TcpSource, new_session: NewSession, tick_s: float = CALL_TICK_S, hang_up: bytes = b""
@@ -111,7 +113,7 @@ class TcpServer:
         self._listener.close()
 
     def _turn(self, sink: Sink, clients: list[_Client]) -> bool:
-        """True if a new client is waiting."""
+        """Serves these clients, and returns True if a new one is waiting."""
         now_s = time.monotonic()  # before looking, so that a stall of this thread is not taken for a client's
         readable = {key.data for key, _ in self._selector.select(0)}
         self._hurried.clear()
@@ -121,7 +123,7 @@ class TcpServer:
         return None in readable
 
     def _serve_guarded(self, client: _Client, readable: bool, sink: Sink, now_s: float) -> Ending | None:
-        """Why the connection must end, if it must."""
+        """Serves one client, and returns why its connection must end, if it must."""
         try:
             return self._serve(client, readable, now_s)
         except Malformed as error:
@@ -198,7 +200,7 @@ class TcpServer:
         return rejections.TOO_MANY_CONNECTIONS
 
     def _make_room(self, sink: Sink, now_s: float) -> bool:
-        """Connections that say nothing must not keep out one that will."""
+        """Drops a connection that has said nothing, so that it keeps out none that will speak."""
         silent = next((client for client in self._clients if client.session.heard_s is None), None)
         if silent is None or now_s - silent.connected_s < _YIELDS_ITS_PLACE_S:
             return False
@@ -222,7 +224,7 @@ def _close(connection: socket.socket, last: bytes | bytearray) -> None:
 
 
 def _reset_at_close(connection: socket.socket, is_reset: bool) -> None:
-    """A daemon that is killed cannot hang up. A reset tells its clients, where a plain close might not."""
+    """Makes a close a reset. That tells the clients of a killed daemon, where a plain close might not."""
     with contextlib.suppress(OSError):  # the client has gone already
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", is_reset, 0))
 

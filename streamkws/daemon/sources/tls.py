@@ -1,4 +1,4 @@
-"""TLS around a session, with a certificate that can be renewed while calls go on."""
+"""Wraps a session in TLS, with a certificate that can be renewed while calls go on."""
 
 import contextlib
 import logging
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Certificate:
+    """A certificate and its key, which are loaded again when their files change."""
+
     def __init__(self, chain: Path, key: Path, origin: str) -> None:
         self._chain, self._key, self._origin = chain, key, origin
         self._version = self._file_versions()
@@ -50,6 +52,8 @@ class Certificate:
 
 
 class TlsSession(Session):
+    """Decrypts what an inner session receives, and encrypts what it sends."""
+
     def __init__(self, context: ssl.SSLContext, inner: Session) -> None:
         super().__init__()
         self._inner = inner

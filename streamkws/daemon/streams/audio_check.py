@@ -1,4 +1,4 @@
-"""Why a source that listens may never fire: a look at the audio that reaches the decoder."""
+"""Measures the audio that reaches the decoder, to tell why a source that listens never fires."""
 
 import math
 import time
@@ -20,7 +20,7 @@ _BAND_DB = 60  # the bandwidth ends where the spectrum falls this far under its 
 
 
 def check_audio(readers: Mapping[str, StreamReader]) -> dict[str, dict[str, object]]:
-    """Listens to all the lines at once. It keeps none of their audio."""
+    """Listens to all these streams at once, and describes each. It keeps none of their audio."""
     taps: dict[str, deque[Floats]] = {name: deque(maxlen=MAX_BLOCKS) for name in readers}
     began_s, before_s = time.monotonic(), {name: reader.writer.duration_s for name, reader in readers.items()}
     for name, reader in readers.items():
@@ -38,7 +38,7 @@ def check_audio(readers: Mapping[str, StreamReader]) -> dict[str, dict[str, obje
 
 
 def describe(samples: Floats, sample_rate: int, speed: float) -> dict[str, Any]:
-    """`speed` is the seconds of audio that came in each second."""
+    """Measures audio and lists its problems. `speed` is the seconds of it that came in each second."""
     rates = {"sample_rate": sample_rate, "real_rate": round(speed * sample_rate)}
     if len(samples) < _SEGMENT:
         return {**rates, "problems": ["no audio came; the source is muted, silent or stalled"]}
@@ -57,7 +57,7 @@ def describe(samples: Floats, sample_rate: int, speed: float) -> dict[str, Any]:
 
 
 def decibels(power: float) -> float:
-    """Relative to full scale."""
+    """Converts a mean square to decibels relative to full scale."""
     return max(SILENCE_DB, round(10 * math.log10(power), 1)) if power > 0 else SILENCE_DB
 
 

@@ -1,4 +1,4 @@
-"""How many real-time streams this machine carries, measured as it runs."""
+"""Measures, as it runs, how many real-time streams this machine carries."""
 
 import math
 import os
@@ -23,7 +23,7 @@ _PROBE_STREAMS, _PROBE_RATE, _PROBE_BLOCK, _PROBE_BLOCKS = 16, 8000, 640, 25
 
 
 def usable_cores() -> float:
-    """The cores that this process may run on, or its container's quota if that is less."""
+    """Returns the cores that this process may run on, or its container's quota if that is less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     try:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
@@ -37,7 +37,7 @@ def default_threads() -> int:
 
 
 def probe(spotter: "Spotter") -> float:
-    """CPU seconds for a second of a call, from a batch of speech. It compiles the kernels on the way."""
+    """Measures the CPU seconds for a second of a call, and compiles the kernels on the way."""
     from streamkws.stream import feed_together
 
     with open_audio(str(DEMO_CLIP)) as audio:
@@ -54,7 +54,7 @@ def probe(spotter: "Spotter") -> float:
 
 
 class Capacity:
-    """The cost of a second of audio, taken two ways.
+    """Estimates the cost of a second of audio, in two ways.
 
     The decoding threads' elapsed time shows other programs' load and the wait for the GIL. The process's CPU
     time shows the sources' work. Neither rises when a sender is faster than real time.
@@ -79,7 +79,7 @@ class Capacity:
             self._recorded_s, self._recorded_cpu_s = now_s, cpu_s
 
     def share_of_one_stream(self) -> float:
-        """The part of the machine that a real-time stream takes."""
+        """Returns the part of the machine that a real-time stream takes."""
         with self._lock:
             prior_s, audio_s = PROBE_WEIGHT_S * self.probed_cost, PROBE_WEIGHT_S + self._audio_s
             of_threads = (prior_s + self._busy_s) / audio_s / self._n_threads

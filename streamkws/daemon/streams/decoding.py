@@ -1,4 +1,4 @@
-"""The decoding threads. Each wakes on a tick, and feeds all its streams to the network in one batch."""
+"""Runs the decoding threads. Each wakes on a tick, and feeds all its streams to the network at once."""
 
 import math
 import threading
@@ -18,7 +18,7 @@ ENDING_COST_S = 0.5  # settling a stream takes about as long as decoding this mu
 
 
 class DecodeWorker:
-    """`run` has a thread to itself; any thread may call the rest."""
+    """Decodes a share of the streams. `run` has a thread to itself, and any thread may call the rest."""
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
@@ -103,6 +103,8 @@ class DecodeWorker:
 
 
 class DecodePool:
+    """Starts the decoding threads, and gives each new stream to the one that has the fewest."""
+
     def __init__(self, n_threads: int, mailbox: Mailbox) -> None:
         self.limits = Limits()
         self.capacity = Capacity(n_threads)
@@ -123,14 +125,14 @@ class DecodePool:
         return sum(worker.n_streams for worker in self._workers)
 
     def room(self) -> int:
-        """How many streams there is time for, those that are open included."""
+        """Returns how many streams there is time for, those that are open included."""
         return int(self.limits.max_load / self.capacity.share_of_one_stream())
 
     def load(self) -> float:
         return self.n_streams * self.capacity.share_of_one_stream()
 
     def turned_s(self) -> float:
-        """Every thread has finished a turn since this time."""
+        """Returns a time since which every thread has finished a turn."""
         return min(worker.turned_s for worker in self._workers)
 
     def take(self, reader: StreamReader) -> None:

@@ -23,7 +23,7 @@ class Fault(enum.Enum):
 
 
 class SilenceWatch:
-    """No room gives one value for long. That need not be zero: A-law has none, and a converter may stick."""
+    """Notices samples that keep one value, as no room gives. It need not be zero, which A-law lacks."""
 
     def __init__(self) -> None:
         self._value = 0.0
@@ -42,7 +42,7 @@ class SilenceWatch:
 
 
 class WatchedStop(threading.Event):
-    """The `stopping` of one capture. A thread that neither tests it nor waits for it is stuck elsewhere."""
+    """A capture's `stopping` event, which notices when its thread neither tests it nor waits for it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -65,7 +65,7 @@ class WatchedStop(threading.Event):
             self._is_awaited = False
 
     def is_hung(self, may_be_opening: bool) -> bool:
-        """Call it every `LOOK_S`. It counts these calls, so a suspended process is not taken for a hang."""
+        """Tells whether the thread hangs. It counts calls, one each `LOOK_S`, so a suspension is no hang."""
         if not self._is_awaited:
             self._unseen_s += LOOK_S
         return self._unseen_s > (HUNG_WHILE_OPENING_S if may_be_opening else HUNG_S)

@@ -1,4 +1,4 @@
-"""The two threads behind live adaptation: one updates the profiles, and one saves those with a name."""
+"""Keeps the named profiles of a live run open, and saves them."""
 
 import contextlib
 import functools
@@ -28,7 +28,10 @@ LAST_SAVE_S = 0.5  # what the pipeline leaves of a stop's 2 s
 
 
 class ProfileStore:
-    """`on_enrolment` is called in its thread when the spotters must be built again."""
+    """Saves profiles and takes in enrolments, in a thread of its own.
+
+    That thread calls `on_enrolment` when the spotters must be built again.
+    """
 
     def __init__(
         self, state_dir: Path | None, supervisor: Supervisor, on_enrolment: Callable[[], None]
@@ -44,7 +47,7 @@ class ProfileStore:
     def changing(
         self, sources: Sequence[SourceConfig]
     ) -> Iterator[tuple[list[SourceConfig], dict[str, "Profile"]]]:
-        """The sources with their enrolled pronunciations, and the profiles by name.
+        """Gives the sources with their enrolled pronunciations, and their profiles by name.
 
         These become the profiles that are kept if the block ends well. One thread at a time may call it.
         """
@@ -73,7 +76,7 @@ class ProfileStore:
         }
 
     def close(self) -> None:
-        """Call it once the streams have ended."""
+        """Saves and closes the profiles. Call it once the streams have ended."""
         self._stopping.set()
         self._thread.join(LAST_SAVE_S)
         if self._thread.is_alive():
@@ -119,7 +122,7 @@ class ProfileStore:
         return time.monotonic() >= self._saved_s.get(name, 0) + SAVE_INTERVAL_S
 
     def _attempt(self, name: str, action: Callable[[], None]) -> None:
-        """A full disk must not stop the listening."""
+        """Runs an action and notes its failure, since a full disk must not stop the listening."""
         try:
             action()
         except InputError as error:

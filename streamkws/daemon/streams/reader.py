@@ -1,4 +1,4 @@
-"""The decoding thread's side of a live stream, which takes samples from the ring buffer and emits events."""
+"""Reads a live stream's samples on the decoding thread's side, and emits its events."""
 
 import logging
 import weakref

@@ -73,7 +73,7 @@ class SourceSink(SourceState):
 
     @property
     def readers(self) -> list[StreamReader]:
-        """The streams that are not yet decoded to their end, oldest first."""
+        """Lists the streams that are not yet decoded to their end, oldest first."""
         with self._lock:
             return list(self._readers)
 
@@ -116,7 +116,7 @@ class SourceSink(SourceState):
 
 
 class ProblemReporter:
-    """Watches one source's counts."""
+    """Reports a source's overload and bad input in batches, so a flood fills no log and no history."""
 
     def __init__(self, sink: SourceSink) -> None:
         self._sink = sink

@@ -1,4 +1,4 @@
-"""What the threads share about one source: its settings in force, its faults and its counts."""
+"""Holds what the threads share about one source: its settings in force, its faults and its counts."""
 
 import logging
 import threading
@@ -59,7 +59,7 @@ class SourceState:
         self.is_full = is_full
 
     def restart(self, silence: SilenceWatch | None) -> None:
-        """A new capture takes over. What the earlier one said holds until this one says otherwise."""
+        """Begins a new capture. What the earlier one reported holds until this one says otherwise."""
         self._silence, self.is_full = silence, False
         self._note(Fault.SILENCE, None)
 
@@ -94,11 +94,11 @@ class SourceState:
             return self._counts[what].copy()
 
     def muted_s(self) -> float:
-        """How much longer it is muted."""
+        """Returns how much longer it is muted."""
         return max(0.0, self.muted_until_s - time.monotonic())
 
     def _note(self, fault: Fault, cause: str | None) -> None:
-        """The source is lost while it has any fault."""
+        """Sets or clears a fault, and tells of the change. The source is lost while it has any."""
         with self._lock:
             self._faults[fault] = cause
             before, self.cause = self.cause, (now := next(filter(None, self._faults.values()), None))

@@ -1,4 +1,4 @@
-"""The threads of a live run: one capturing for each source, a pool that decodes, and one that adapts."""
+"""Runs the threads that audio passes: one that captures for each source, and those that decode and adapt."""
 
 import contextlib
 import functools
@@ -36,6 +36,8 @@ Spotters = Mapping[SpotterSettings, "Spotter"]
 
 @dataclass
 class RunningSource:
+    """A source in use, with its sink and the thread that captures for it."""
+
     config: SourceConfig
     sink: SourceSink
     problems: ProblemReporter
@@ -44,12 +46,12 @@ class RunningSource:
 
     @property
     def needs_new_thread(self) -> bool:
-        """A thread that hangs is left behind, unless it holds a port or a pipe that the next would need."""
+        """Tells whether to start a thread. One that hangs is replaced unless it holds a port or pipe."""
         return not self.thread or (self.sink.is_hung and not self.config.source.resource)
 
 
 class Supervisor:
-    """Only the loop's thread may use it, and `emit` is called in that thread."""
+    """Starts, watches and stops the sources. It is for the main thread, where it also calls `emit`."""
 
     def __init__(self, n_threads: int, loop: MainLoop, emit: Emit) -> None:
         self.mailbox, self._emit = loop.mailbox, emit
@@ -87,11 +89,11 @@ class Supervisor:
             self._start(self.sources[name], capture)
 
     def post(self, event: Event) -> None:
-        """Any thread may call this one."""
+        """Has the main thread emit an event. Any thread may call it."""
         self.mailbox.post(functools.partial(self._emit, event))
 
     def adapt_later(self, update: Callable[[], None]) -> None:
-        """Hands a profile's update to the adaptation thread, so that decoding never waits for one.
+        """Queues a profile's update for the adaptation thread, from any thread, and does not wait.
 
         The update is held weakly: a stream that has ended needs none, and its features must go with it.
         """
@@ -99,7 +101,7 @@ class Supervisor:
         self._adaptation.submit(lambda: _attempt(waiting()))
 
     def turned_s(self) -> float:
-        """It has made progress since this time. While every source hangs, it makes none."""
+        """Returns a time since which it has made progress. While every source hangs, it makes none."""
         return -math.inf if all(each.sink.is_hung for each in self.sources.values()) else self.pool.turned_s()
 
     def close(self) -> None:
@@ -125,7 +127,7 @@ class Supervisor:
     def _replace(
         self, leaving: Collection[RunningSource], coming: Sequence[SourceConfig]
     ) -> dict[str, Capture]:
-        """An old source stops before the new ones are ready only if it may hold what they need."""
+        """Prepares the coming sources and stops the leaving ones: first, only if one may need their port."""
         captures: dict[str, Capture] = {}
         with contextlib.ExitStack() as undo, contextlib.ExitStack() as undo_first:
             for config in coming:

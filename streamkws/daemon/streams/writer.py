@@ -1,4 +1,4 @@
-"""The source's side of a live stream, which puts samples into a ring buffer."""
+"""Writes a live stream's samples into a ring buffer, on the source's side."""
 
 import threading
 import time
@@ -85,7 +85,7 @@ class StreamWriter:
         return self.ring.unread + self.n_decoding
 
     def is_behind(self) -> bool:
-        """Whether so much audio waits that it should be decoded before the next tick."""
+        """Tells whether so much audio waits that it should be decoded before the next tick."""
         return self.ring.unread >= round((LONE_HURRY_S if self.is_alone() else HURRY_S) * self.sample_rate)
 
     @property

@@ -1,4 +1,4 @@
-"""Whether takes of a keyword agree with each other, and show a pronunciation that is not yet known."""
+"""Finds whether takes of a keyword agree with each other, and show a pronunciation not yet known."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ LEAST_PHONES = 2
 
 
 class Comparison(NamedTuple):
-    """Each take is judged by the phones that were found without it, since any take fits its own."""
+    """How badly each take fits the phones that were found without it, since any take fits its own."""
 
     phones: WordPhones | None  # found in all the takes
     known: Doubles  # each take's misfit with the keyword's pronunciations
@@ -39,7 +39,7 @@ class Comparison(NamedTuple):
 
     @property
     def stray(self) -> int | None:
-        """The take that is least like the others, if it is far from them and from the keyword."""
+        """Returns the take that is least like the others, if it is far from them and from the keyword."""
         if np.minimum(self.known, self.left_out).max() <= MOST_MISFIT:
             return None
         # A stray spoils the phones by which the good takes are judged, so ask without which the rest agree.

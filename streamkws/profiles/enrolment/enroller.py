@@ -1,4 +1,4 @@
-"""From recordings of a keyword to what its profile should gain."""
+"""Works out from recordings of a keyword what its profile should gain."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ FEWEST_TAKES, MOST_TAKES = 3, 12
 
 
 class Enroller:
-    """For one keyword, with the pronunciations that it has so far."""
+    """Enrols one keyword, starting from the pronunciations that it has so far."""
 
     def __init__(self, keyword: Keyword, settings: SpotterSettings) -> None:
         self._keyword = keyword
@@ -24,7 +24,7 @@ class Enroller:
         self.spotter = self._settings.build()
 
     def learn(self, recordings: Sequence[Recording]) -> Contents:
-        """The examples, and a pronunciation if the recordings show a new one."""
+        """Returns the takes as positive examples, with a pronunciation if they show a new one."""
         takes = [take for each in recordings for take in takes_in(each, self.spotter)]
         _check(takes)
         compared, pronunciations = compare(takes, self.spotter.pipeline), {}

@@ -1,4 +1,4 @@
-"""The one sequence of phones that best explains several recordings."""
+"""Finds the one sequence of phones that best explains several recordings."""
 
 import itertools
 from collections import Counter
@@ -46,7 +46,10 @@ class PhoneSearch:
         self._tying[_EDGE] = PAUSE
 
     def best(self, recordings: Sequence[Floats]) -> WordPhones | None:
-        """Each recording is scores (frames, states), relative to each frame's best, with pause around."""
+        """Returns the likeliest phones, word by word, or None if none fit.
+
+        Each recording is scores (frames, states), relative to each frame's best, with pause around.
+        """
         scores = _padded(recordings)
         totals = np.pad(scores.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))  # (states, recordings, frames + 1)
         filler = np.maximum(scores[PAUSE], -FILLER_COST)
@@ -85,14 +88,14 @@ class PhoneSearch:
         return tuple(tuple(word) for is_word, word in runs if is_word) if np.isfinite(best[0]) else None
 
     def _open_ended(self, scores: Floats, left: int) -> Floats:
-        """Running totals (position, symbol, recordings, frames + 1)."""
+        """Returns running totals (position, symbol, recordings, frames + 1) for any right neighbour."""
         states = self._tying[:, :, left].swapaxes(0, 1)
         best = np.array([[scores[np.unique(own)].max(axis=0) for own in position] for position in states])
         return np.pad(best.cumsum(axis=3), ((0, 0), (0, 0), (0, 0), (1, 0)))
 
 
 def _padded(recordings: Sequence[Floats]) -> Floats:
-    """(states, recordings, frames). The short ones go on with a pause."""
+    """Stacks the recordings as (states, recordings, frames), and pads the short ones with pause."""
     padded = np.full((recordings[0].shape[1], len(recordings), max(map(len, recordings))), -10, np.float32)
     padded[PAUSE] = 0
     for number, scores in enumerate(recordings):
@@ -101,7 +104,7 @@ def _padded(recordings: Sequence[Floats]) -> Floats:
 
 
 def _through(before: Floats, totals: Floats) -> Floats:
-    """After one or more frames in a state: after[t] = max over s < t of before[s] + totals[t] - totals[s]."""
+    """Adds one or more frames in a state: after[t] = max over s < t of before[s] + totals[t] - totals[s]."""
     after = np.full(before.shape, -np.inf, np.float32)
     after[..., 1:] = np.maximum.accumulate(before - totals, axis=-1)[..., :-1] + totals[..., 1:]
     return after

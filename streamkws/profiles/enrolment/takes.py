@@ -1,4 +1,4 @@
-"""The utterances in recordings of a keyword."""
+"""Finds the takes, which are single utterances, in recordings of a keyword."""
 
 from typing import NamedTuple
 
@@ -15,12 +15,16 @@ LONGEST_RECORDING_S = 120
 
 
 class Recording(NamedTuple):
+    """Mono audio that holds one or more takes, and the name that messages give it."""
+
     name: str
     samples: Floats
     sample_rate: int
 
 
 class Take(NamedTuple):
+    """One utterance of the keyword, as an adaptation example."""
+
     name: str
     example: Example  # aligned with the spotter's keyword
 
@@ -36,7 +40,7 @@ def read_recording(path: str) -> Recording:
 
 
 def takes_in(recording: Recording, spotter: Spotter) -> list[Take]:
-    """`spotter` is in command mode, with one keyword and its rejections."""
+    """Cuts a recording into takes. `spotter` is in command mode, with one keyword and its rejections."""
     profile = Profile(submit=lambda _job: None)  # it only collects
     try:
         stream = spotter.stream(recording.sample_rate, adapt=profile)

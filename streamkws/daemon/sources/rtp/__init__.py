@@ -1,1 +1,1 @@
-"""RTP: any number of senders on one UDP port."""
+"""The `rtp` source takes any number of senders on one UDP port."""

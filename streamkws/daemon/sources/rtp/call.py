@@ -1,4 +1,4 @@
-"""One sender's packets, placed on one stream by their timestamps."""
+"""Places one sender's packets on one stream by their timestamps."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ _LONGEST_MISFIT_S = 3.0  # longer than it takes to notice slin, whose packets ma
 
 @dataclass(frozen=True)
 class PortContext:
-    """What all the calls on a port share."""
+    """The sink and the settings that all the calls on a port share."""
 
     sink: Sink
     types: Mapping[int, Codec]
@@ -35,6 +35,8 @@ class PortContext:
 
 
 class RtpCall:
+    """Reorders and decodes one sender's packets, and tells lost audio from silence."""
+
     def __init__(self, context: PortContext, sender: Sender, first: Packet, now_s: float) -> None:
         self.heard_s = now_s
         self.packets = 0
@@ -57,7 +59,7 @@ class RtpCall:
         self._reorder.push(packet, now_s)
 
     def change_ssrc(self, first: Packet, waited_s: float, now_s: float) -> None:
-        """The stream goes on, under counters that have nothing to do with the old ones."""
+        """Carries the stream on under a new SSRC, whose counters have nothing to do with the old ones."""
         self._reorder.drain(now_s)
         self._flush(now_s)
         self._audio_s += waited_s  # its probation is no silence of the sender's
@@ -88,7 +90,7 @@ class RtpCall:
         self._misfit_sequence, self._misfit_since_s, self._misfit_s = -1, 0.0, 0.0
 
     def _check_clock(self) -> None:
-        """Nothing is negotiated, so a sender may mean another rate or layout by a payload type."""
+        """Notices a sender that means another rate or layout by a payload type, as none is negotiated."""
         if self._type is None or self._timestamp is None:
             return
         codec = self._types[self._type]
@@ -120,7 +122,7 @@ class RtpCall:
             self._audio_s, self._missing = now_s, 0
 
     def _prepare_for(self, packet: Packet, now_s: float) -> bool:
-        """Deals with a packet that does not simply continue the audio. True if it is audio to be heard."""
+        """Deals with a packet that does not simply continue the audio, and tells whether to hear it."""
         kind, sequence, timestamp, _, payload = packet
         if not payload:  # a keep-alive, of any type
             return False
@@ -150,7 +152,7 @@ class RtpCall:
         return True
 
     def _note_misfit(self, sequence: int, timestamp: int, now_s: float) -> None:
-        """Silence may be left out after any packet, but not after every one."""
+        """Times a run of packets that misfit their timestamps. Real silence does not follow every one."""
         if self._timestamp is None or 4 * abs(signed(timestamp - self._timestamp, 32)) <= self._last_ticks:
             return
         if sequence != (self._misfit_sequence + 1) & 0xFFFF or now_s - self._audio_s > _UNNOTICED_S:

@@ -1,4 +1,4 @@
-"""The wire format of RTP (RFC 3550, 5.1) and of its telephone events (RFC 4733)."""
+"""Parses the packets of RTP (RFC 3550, 5.1) and its telephone events (RFC 4733)."""
 
 import struct
 
@@ -14,7 +14,7 @@ _HEADER = struct.Struct("!BBHII")
 
 
 def parse_packet(datagram: bytes) -> Packet | None:
-    """None for RTCP, which may share the port (RFC 5761)."""
+    """Returns the packet, or None for RTCP, which may share the port (RFC 5761)."""
     size = len(datagram)
     if size < 8 or datagram[0] >> 6 != 2:
         raise Malformed("not RTP")
@@ -38,7 +38,7 @@ def parse_packet(datagram: bytes) -> Packet | None:
 
 
 def signed(difference: int, bits: int) -> int:
-    """The difference of two counters that wrap, as the nearest one."""
+    """Returns the difference of two counters that wrap, taking the shorter way round."""
     half = 1 << (bits - 1)
     return (difference + half) % (2 * half) - half
 

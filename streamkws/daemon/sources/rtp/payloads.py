@@ -1,4 +1,4 @@
-"""What each payload type holds, and how to decode it."""
+"""Says what each payload type holds, and how to decode it."""
 
 import importlib.util
 import re
@@ -17,6 +17,8 @@ _PCM_ENCODINGS = {"PCMU": "mulaw", "PCMA": "alaw", "L16": "s16be"}
 
 @dataclass(frozen=True)
 class Codec:
+    """The encoding, clock and channels that a payload type stands for."""
+
     name: str  # as in SDP
     clock_rate: int = 8000
     channels: int = 1
@@ -28,11 +30,11 @@ class Codec:
 
     @property
     def tick_bytes(self) -> int:
-        """Bytes for each step of the timestamp."""
+        """Returns the number of bytes for each step of the timestamp."""
         return self.channels * (2 if self.name == "L16" else 1)
 
     def decoder(self) -> Decode:
-        """A new one for each call, since G.722 has state."""
+        """Makes a decoder. Each call needs its own, since G.722 has state."""
         if self.name != "G722":
             return PcmFormat(_PCM_ENCODINGS[self.name], self.clock_rate, self.channels).decode
         from G722 import G722
@@ -45,7 +47,7 @@ SLIN = Codec("L16", 8000)
 
 
 def default_types() -> dict[int, Codec]:
-    """RFC 3551's, and Asterisk's own 19, 101 and 118."""
+    """Returns the payload types of RFC 3551, and Asterisk's own 19, 101 and 118."""
     types = {
         0: Codec("PCMU"),
         8: Codec("PCMA"),
@@ -66,7 +68,7 @@ def advice_on_unknown(payload_type: int) -> str:
 
 
 def parse_codec(text: str) -> Codec:
-    """As in SDP's rtpmap: NAME[/RATE[/CHANNELS]]."""
+    """Parses NAME[/RATE[/CHANNELS]], as in SDP's rtpmap."""
     if match := re.fullmatch(r"([\w-]+)(?:/([0-9]{1,6})(?:/([1-8]))?)?", text):
         name, rate, channels = match[1].upper(), int(match[2] or 8000), int(match[3] or 1)
         if name in (EVENTS.upper(), COMFORT_NOISE):

@@ -1,4 +1,4 @@
-"""Putting one sender's packets back in order, within the bounds of RFC 3550, A.1."""
+"""Puts one sender's packets back in order, within the bounds of RFC 3550, A.1."""
 
 from collections.abc import Callable
 
@@ -55,7 +55,7 @@ class ReorderBuffer:
             missing = 0
 
     def _jump(self, packet: Packet, now_s: float) -> None:
-        """The sender has restarted only if the next packet agrees."""
+        """Takes a far jump in the sequence for a restart, but only if the next packet agrees."""
         stray, self._stray = self._stray, packet
         if stray and packet[1] == (stray[1] + 1) & 0xFFFF:
             self.drain(now_s)

@@ -1,4 +1,4 @@
-"""Telling apart the senders on one port."""
+"""Tells apart the senders on one port."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class _Newcomer:
     packets: list[Packet] = field(default_factory=list)
 
     def in_order(self) -> list[Packet] | None:
-        """None until two are in sequence, which noise hardly ever is."""
+        """Returns its packets in order, or None until two are in sequence, as noise hardly ever is."""
         offsets = {signed(packet[1] - self.packets[0][1], 16): packet for packet in self.packets}
         paired = [offset for offset in offsets if offset + 1 in offsets]
         if not paired:
@@ -33,13 +33,13 @@ class _Newcomer:
         return [offsets[offset] for offset in sorted(offsets) if offset >= min(paired) - PROBATION_PACKETS]
 
     def replaces(self) -> RtpCall | None:
-        """Had the other SSRC gone on sending, by more than a straggler, these would be two calls."""
+        """Returns the call that this SSRC continues, unless the old SSRC has gone on sending too."""
         call = self.predecessor
         return call if call and call.packets - self.predecessor_packets < 2 else None
 
 
 class Senders:
-    """Everything but the socket: takes datagrams, and ticks of the clock."""
+    """Sorts a port's datagrams into calls, and ends the idle ones. It needs no socket and no clock."""
 
     def __init__(self, context: PortContext, allows: Callable[[str], bool], max_senders: int) -> None:
         self._context, self._allows, self._max_senders = context, allows, max_senders
@@ -103,7 +103,7 @@ class Senders:
             del packets[0]
 
     def _admit(self, key: tuple[Sender, int], now_s: float) -> bool:
-        """False if it is still on probation."""
+        """Ends a newcomer's probation, or returns False if that must go on."""
         packets = self._newcomers[key].in_order()
         if packets is None:
             return False

@@ -1,4 +1,4 @@
-"""The `rtp` source: its settings, and the thread that reads its socket."""
+"""Reads the settings of an `rtp` source, and receives on its socket."""
 
 import contextlib
 import logging
@@ -35,6 +35,8 @@ REQUIRED = ()
 
 @dataclass(frozen=True)
 class RtpSource:
+    """The settings of an `rtp` source."""
+
     name: str
     listening: ListenSettings
     types: dict[int, Codec]
@@ -51,6 +53,8 @@ class RtpSource:
 
 
 class RtpCapture:
+    """Reads the port's datagrams in batches, and hands them to `Senders`."""
+
     def __init__(self, settings: RtpSource) -> None:
         self._settings = settings
         self._socket = settings.listening.bind(socket.SOCK_DGRAM)
@@ -98,7 +102,7 @@ class RtpCapture:
         self._socket.close()
 
     def _read(self, senders: Senders, now_s: float) -> bool:
-        """True if nothing is left."""
+        """Reads a batch of datagrams, and returns True if none is left."""
         recvfrom, receive = self._socket.recvfrom, senders.receive
         for _ in range(_PACKETS_PER_TURN):
             try:

@@ -1,1 +1,1 @@
-"""Twilio Media Streams: one WebSocket a call, and a stream for each of its tracks."""
+"""The `twilio` source takes Media Streams: one WebSocket a call, and a stream for each of its tracks."""

@@ -1,4 +1,4 @@
-"""The JSON messages of a Media Stream."""
+"""Parses the JSON messages of a Media Stream."""
 
 import binascii
 import re
@@ -19,6 +19,8 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 @dataclass(slots=True)
 class Start:
+    """Begins a call, and names its tracks."""
+
     stream_sid: str
     tracks: tuple[str, ...]
     details: dict[str, str]
@@ -26,6 +28,8 @@ class Start:
 
 @dataclass(slots=True)
 class Media:
+    """Carries a piece of one track's audio."""
+
     track: str
     timestamp_ms: int
     mulaw: bytes
@@ -33,15 +37,17 @@ class Media:
 
 @dataclass(slots=True)
 class Dtmf:
+    """Reports a key that the caller pressed."""
+
     digit: str
 
 
 class Stop:
-    pass
+    """Ends a call."""
 
 
 def parse_message(text: bytes | bytearray) -> Start | Media | Dtmf | Stop | None:
-    """None for one that says nothing about the audio, such as `connected` or `mark`."""
+    """Returns the message, or None if it says nothing about the audio, as `connected` and `mark`."""
     message = load_object(text)
     match message.get("event"):
         case "media":

@@ -24,6 +24,8 @@ _CLOSE_CODES = {
 
 
 class TwilioTrack:
+    """Places the audio of one side of a call by its timestamps."""
+
     def __init__(self, playout: Playout) -> None:
         self.playout = playout
         self._next_sample: int | None = None  # on Twilio's clock
@@ -47,6 +49,8 @@ class TwilioTrack:
 
 
 class TwilioSession(Session):
+    """Reads one call's messages, and opens a stream for each of its tracks."""
+
     def __init__(self, sink: Sink, sender: str, is_signed: Callable[[str], bool]) -> None:
         super().__init__()
         self._sink, self._sender = sink, sender

@@ -1,4 +1,4 @@
-"""The `twilio` source: its settings, and the check that a request was signed by Twilio."""
+"""Reads the settings of a `twilio` source, and checks that a request was signed by Twilio."""
 
 import base64
 import codecs
@@ -22,7 +22,10 @@ REQUIRED = ("url",)
 
 
 class SignatureCheck:
-    """Keeps the signatures to expect, and never the token. A file is read anew for each call."""
+    """Checks X-Twilio-Signature, the HMAC-SHA1 of the TwiML's URL under the account's auth token.
+
+    It keeps the signatures to expect, and never the token. A file is read anew for each call.
+    """
 
     def __init__(self, url: str, token_source: Path | str, origin: str) -> None:
         self._urls, self._token_source, self._origin = _spellings(url), token_source, origin
@@ -59,7 +62,7 @@ class SignatureCheck:
 
 
 def _spellings(url: str) -> set[str]:
-    """The same address with and without its default port and a last slash, as it may have been signed."""
+    """Returns the URL with and without its default port and a last slash, as it may have been signed."""
     parts = urlsplit(url)
     host, path = parts.netloc.removesuffix(":443"), parts.path.removesuffix("/")
     hosts = (host, f"{host}:443") if parts.port in (None, 443) else (host,)
@@ -68,6 +71,8 @@ def _spellings(url: str) -> set[str]:
 
 @dataclass(frozen=True)
 class TwilioSource(tcp.TcpSource):
+    """The settings of a `twilio` source."""
+
     url: str
     token_source: Path | str = field(repr=False)  # a file, or the name of an environment variable
     tls: tuple[Path, Path] | None  # the certificate and its key

@@ -1,4 +1,4 @@
-"""A WebSocket that opens only for a signed request. The `websockets` library does the framing."""
+"""Opens a WebSocket, but only for a signed request. The `websockets` library does the framing."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -23,6 +23,8 @@ _SILENT = logging.Logger("websockets", logging.CRITICAL + 1)
 
 
 class WebSocket:
+    """The server's side of one WebSocket. It takes and gives bytes, and has no socket of its own."""
+
     def __init__(self, is_signed: Callable[[str], bool]) -> None:
         self.opened = False
         self.closed = False  # by the client, in good order
@@ -32,7 +34,7 @@ class WebSocket:
         self._fragments = bytearray()
 
     def feed(self, data: bytes) -> Iterator[bytearray]:
-        """The messages that `data` completes."""
+        """Yields the messages that `data` completes."""
         self._protocol.receive_data(data)
         for event in self._protocol.events_received():
             if isinstance(event, Request):

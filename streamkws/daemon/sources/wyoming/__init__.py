@@ -1,1 +1,1 @@
-"""The Wyoming wake-word protocol, which Home Assistant speaks."""
+"""The `wyoming` source speaks the wake-word protocol of Home Assistant."""

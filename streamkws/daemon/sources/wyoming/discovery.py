@@ -1,4 +1,4 @@
-"""Announcing a Wyoming server by multicast DNS, so that Home Assistant offers to add it."""
+"""Announces a Wyoming server by multicast DNS, so that Home Assistant offers to add it."""
 
 import contextlib
 import ipaddress
@@ -69,7 +69,7 @@ class AnnouncedCapture:
                 pass
 
     def _addresses(self) -> list[str]:
-        """Only where it listens, so a server on loopback is announced on loopback alone."""
+        """Returns the addresses where it listens, so a server on loopback is announced there alone."""
         if not self._listening.host.is_unspecified:
             return [str(self._listening.host)]
         # Home Assistant tries only one of the addresses, so a container bridge's must not be among them.

@@ -19,12 +19,16 @@ _ENCODINGS = {2: "s16le", 3: "s24le", 4: "s32le"}
 
 @dataclass(slots=True)
 class Message:
+    """One message from a client, with the data of its line and of its body joined."""
+
     type: str
     data: JsonObject
     payload: bytes = b""
 
 
 class MessageParser:
+    """Cuts a connection's bytes into messages."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._header: tuple[Message, int, int] | None = None  # with the lengths of data and payload
@@ -33,7 +37,7 @@ class MessageParser:
         self._buffer += data
 
     def next(self) -> Message | None:
-        """None until another is whole."""
+        """Returns the next message, or None until it is whole."""
         if self._header is None:
             end = self._buffer.find(b"\n", 0, MAX_JSON_BYTES)
             if end < 0:
@@ -54,7 +58,7 @@ class MessageParser:
 
 
 def encode(kind: str, data: JsonObject) -> bytes:
-    """The data follows the line, since a client's line length is limited."""
+    """Returns a message's bytes. The data follows the line, since clients limit a line's length."""
     body = json.dumps(data).encode()
     return json.dumps({"type": kind, "data_length": len(body)}).encode() + b"\n" + body
 
@@ -79,7 +83,7 @@ def read_timestamp(data: JsonObject) -> int | None:
 
 
 def read_names(data: JsonObject) -> frozenset[str]:
-    """Empty if any wake word will do."""
+    """Returns the wake words that a client asks for, which are none if any will do."""
     names = data.get("names") or []
     if not isinstance(names, list) or not all(name is None or isinstance(name, str) for name in names):
         raise Malformed("invalid message")
@@ -87,7 +91,7 @@ def read_names(data: JsonObject) -> frozenset[str]:
 
 
 def read_context(data: JsonObject) -> JsonObject:
-    """The fields that replies must echo."""
+    """Returns the fields that replies must echo."""
     if data.get("context") is None:
         return {}
     context = as_object(data["context"])

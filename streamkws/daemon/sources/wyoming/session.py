@@ -16,6 +16,8 @@ from streamkws.detection import Detection
 
 
 class WakeRequest:
+    """One request to listen for wake words, from its first chunk of audio until its last reply."""
+
     def __init__(
         self,
         sink: Sink,
@@ -70,6 +72,8 @@ class WakeRequest:
 
 
 class WyomingSession(Session):
+    """Answers one connection's messages, with at most one `WakeRequest` open at a time."""
+
     def __init__(self, sink: Sink, sender: str, languages: tuple[str, ...]) -> None:
         super().__init__()
         self._sink, self._sender, self._languages = sink, sender, languages
@@ -88,7 +92,7 @@ class WyomingSession(Session):
         return (self._request.playout,) if self._request and not self._request.closed else ()
 
     def should_wait(self, now_s: float) -> bool:
-        """Nothing is read while a request is pending, so a client that half-closes still gets its reply."""
+        """Also stops reading while a reply is due, so that a client that half-closes still gets it."""
         request = self._request
         return bool(request and (request.closed or request.has_audio())) or super().should_wait(now_s)
 
@@ -118,7 +122,7 @@ class WyomingSession(Session):
                 self._request.flush(now_s)
 
     def _handle(self, message: messages.Message, now_s: float) -> bool:
-        """False if it must wait."""
+        """Acts on a message, or returns False if that must wait for the open request."""
         request, data = self._request, message.data
         if request and request.closed:
             return False

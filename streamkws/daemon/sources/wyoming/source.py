@@ -1,4 +1,4 @@
-"""The `wyoming` source."""
+"""Reads the settings of a `wyoming` source, and starts its server."""
 
 import functools
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ TICK_S = 0.02  # shorter than for calls: a late detection eats the start of the 
 
 @dataclass(frozen=True)
 class WyomingSource(tcp.TcpSource):
+    """The settings of a `wyoming` source."""
+
     discovery: bool
     languages: tuple[str, ...]
 
