@@ -31,8 +31,7 @@ def stop_on_signals(stop: Callable[[], None]) -> None:
 
 def unblock_stderr() -> None:
     """Hands all writing to standard error to a thread, for the rest of the process's life."""
-    if (usual := sys.stderr) is None:  # it was closed
-        return
+    usual = sys.stderr
     sys.stderr = unblocked = _Unblocked(usual.fileno(), usual.encoding)
     for handler in logging.getLogger("streamkws").handlers:
         if isinstance(handler, logging.StreamHandler) and handler.stream is usual:

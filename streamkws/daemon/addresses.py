@@ -76,7 +76,8 @@ def _endpoint(value: Value) -> str:
 
 def _beside(publish: str) -> str:
     """Returns a replay endpoint that is as easy to reach as the events are, and no easier."""
-    return f"{publish}.replay" if ipc_path(publish) else f"{publish.rpartition(':')[0]}:*"
+    any_port = f"{publish.rpartition(':')[0]}:*"  # the system picks one, and events name it
+    return f"{publish}.replay" if ipc_path(publish) else any_port
 
 
 def _key(value: Value, read: Callable[[Path], Key]) -> Key:

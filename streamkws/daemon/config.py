@@ -164,8 +164,10 @@ def _parse_sources(top: dict[str, Value]) -> tuple[SourceConfig, ...]:
                 raise entry.error(
                     f'source "{other.name}" already has the profile "{profile}"; give each its own'
                 )
-            if source.resource and source.resource == other.source.resource:
-                raise entry.error(f'source "{other.name}" already has {source.resource}; give each its own')
+            if source.port_or_pipe and source.port_or_pipe == other.source.port_or_pipe:
+                raise entry.error(
+                    f'source "{other.name}" already has {source.port_or_pipe}; give each its own'
+                )
         sources[source.name] = SourceConfig(
             source,
             settings,

@@ -51,7 +51,8 @@ class Daemon:
         self._index, mailbox = FeedbackIndex(), self.loop.mailbox
         self._store = ProfileStore(addresses.state_dir, self.supervisor, self._enrolled)
         self._manager = ConfigManager(config, self.supervisor, self._store)
-        self._mutes = resources.enter_context(contextlib.closing(Mutes(addresses.state_dir, mailbox)))
+        self._mutes = Mutes(addresses.state_dir, mailbox)
+        resources.callback(self._mutes.worker.close)
         self.supervisor.before_capture = self._mutes.follow
         self._commands = DaemonCommands(self._manager, self.supervisor, self._mutes, self._status)
         of_profiles = ProfileCommands(self._manager, self.supervisor, self._index, self._publisher.run)
@@ -95,26 +96,21 @@ class Daemon:
         self._publisher.replay_endpoint = resources.bind(socket, addresses.replay, "replay")
         plain = guarded = self._responder(self._commands.table)
         if addresses.secret_key:
-            from streamkws.daemon.control.authentication import (
-                CurveAuthenticator,  # it brings asyncio with it
-            )
+            from streamkws.daemon.control.authentication import CurveAuthenticator  # it imports asyncio
 
             guarded = self._responder(self._commands.table)
-            CurveAuthenticator(resources, lambda: self._manager.config.addresses.allowed_keys).guard(
-                guarded, addresses.secret_key
-            )
+            authenticator = CurveAuthenticator(resources, lambda: self._manager.config.addresses.allowed_keys)
+            authenticator.guard(guarded, addresses.secret_key)
         for endpoint in addresses.all_control:
-            resources.bind(
-                (plain if ipc_path(endpoint) else guarded).socket, endpoint, "control", owner_only=True
-            )
+            responder = plain if ipc_path(endpoint) else guarded
+            resources.bind(responder.socket, endpoint, "control", owner_only=True)
             if not ipc_path(endpoint) and not addresses.secret_key:
                 log.warning("every user of this machine can control the daemon at %s", endpoint)
         if addresses.metrics:
             from streamkws.daemon.control.metrics import MetricsServer  # most daemons can spare its memory
 
-            resources.callback(
-                MetricsServer(addresses.metrics, lambda: self.loop.mailbox.ask(self._status)).close
-            )
+            metrics = MetricsServer(addresses.metrics, lambda: self.loop.mailbox.ask(self._status))
+            resources.callback(metrics.close)
 
     def _responder(self, commands: Mapping[str, RequestHandler]) -> Responder:
         return Responder(self._resources, self.loop, self._worker, commands)

@@ -40,7 +40,7 @@ def spotter():
 @dataclass(frozen=True)
 class Idle:
     name: str = "pbx"
-    resource = None
+    port_or_pipe = None
 
     def prepare(self):
         return self

@@ -21,11 +21,6 @@ MAX_JOBS = 256
 
 
 def add_commands(command: NewCommand) -> None:
-    for add in (_add_microphone_commands, _add_file_commands, _add_check, _add_enroll):
-        add(command)
-
-
-def _add_microphone_commands(command: NewCommand) -> None:
     listen = command("listen", "spot keywords live on a microphone")
     add_spotter_options(listen)
     add_microphone_options(listen)
@@ -45,8 +40,6 @@ def _add_microphone_commands(command: NewCommand) -> None:
     add_verifier_option(doctor)
     add_model_options(doctor)
 
-
-def _add_file_commands(command: NewCommand) -> None:
     spot = command("spot", "search audio files for keywords")
     spot.add_argument("audio", nargs="*", metavar="AUDIO", help="a file, a folder, or - for standard input")
     add_spotter_options(spot)
@@ -93,8 +86,6 @@ def _add_file_commands(command: NewCommand) -> None:
 
     add_model_options(command("fetch-verifier", "download and convert the verifier's encoder ahead of time"))
 
-
-def _add_check(command: NewCommand) -> None:
     check = command("check", "show how keywords are pronounced, how good they are, and what sounds like them")
     check.add_argument(
         "more_phrases", nargs="*", metavar="PHRASE", help="a keyword; quote one of several words"
@@ -102,8 +93,6 @@ def _add_check(command: NewCommand) -> None:
     add_spotter_options(check)
     check.add_argument("--telephone", action="store_true", help="grade for speech over a telephone line")
 
-
-def _add_enroll(command: NewCommand) -> None:
     enroll = command("enroll", "teach a profile how you say a keyword")
     enroll.add_argument(
         "phrase", metavar="PHRASE", help="the keyword, exactly as it is typed where it is used"

@@ -58,9 +58,8 @@ class DaemonCommands:
         phones: Sequence[str] = (),
         fa_per_hour: float | None = None,
     ) -> Answer:
-        lost = self._manager.add(
-            Keyword(phrase.strip(), tuple(sounds_like), tuple(phones), fa_per_hour), source
-        )
+        keyword = Keyword(phrase.strip(), tuple(sounds_like), tuple(phones), fa_per_hour)
+        lost = self._manager.edit(source, keyword.phrase, [keyword])
         log.info('added the keyword "%s"', phrase)
         return _answer(lost)
 

@@ -88,9 +88,6 @@ class Mutes:
         self._expire()
         return sorted(each.name for each in self._until_s if each.source == source and each.name)
 
-    def close(self) -> None:
-        self.worker.close()
-
     def _change(self, source: str | None, name: str | None, seconds: float) -> dict[str, float]:
         now_s = self._expire()
         if not seconds:

@@ -34,6 +34,9 @@ class ActiveProfile(NamedTuple):
         }
 
 
+Choose = Callable[[str | None, str | None, str | None], list[ActiveProfile]]
+
+
 class ProfileCommands:
     """The commands on profiles. Those that change one are slow, since they answer once it is saved."""
 
@@ -42,81 +45,50 @@ class ProfileCommands:
     ) -> None:
         self._manager, self._supervisor, self._index, self._run = manager, supervisor, index, run
         self.table = {
-            "profiles": RequestHandler(self.profiles),
-            "freeze": RequestHandler(self.freeze, is_slow=True),
-            "thaw": RequestHandler(self.thaw, is_slow=True),
-            "rollback": RequestHandler(self.rollback, is_slow=True),
-            "reset": RequestHandler(self.reset, is_slow=True),
-            "feedback": RequestHandler(self.feedback, is_slow=True),
+            "profiles": RequestHandler(_choosing(self._chosen, _listed)),
+            "freeze": RequestHandler(_choosing(self._some, self._freeze), is_slow=True),
+            "thaw": RequestHandler(_choosing(self._some, self._thaw), is_slow=True),
+            "rollback": RequestHandler(_choosing(self._one, self._roll_back), is_slow=True),
+            "reset": RequestHandler(_choosing(self._one, self._reset), is_slow=True),
+            "feedback": RequestHandler(self._feedback, is_slow=True),
         }
 
-    def profiles(
-        self, source: str | None = None, profile: str | None = None, stream: str | None = None
-    ) -> Answer:
-        return {"profiles": [_described(each) for each in self._chosen(source, profile, stream)]}
+    def _freeze(self, chosen: list[ActiveProfile]) -> Answer:
+        return _change(chosen, "frozen", lambda each: each.profile.freeze())
 
-    def freeze(
-        self, source: str | None = None, profile: str | None = None, stream: str | None = None
-    ) -> Answer:
-        return self._change(self._some(source, profile, stream), "frozen", lambda each: each.profile.freeze())
+    def _thaw(self, chosen: list[ActiveProfile]) -> Answer:
+        return _change(chosen, "thawed", lambda each: each.profile.freeze(False))
 
-    def thaw(
-        self, source: str | None = None, profile: str | None = None, stream: str | None = None
-    ) -> Answer:
-        chosen = self._some(source, profile, stream)
-        return self._change(chosen, "thawed", lambda each: each.profile.freeze(False))
+    def _roll_back(self, chosen: list[ActiveProfile]) -> Answer:
+        return _change(chosen, "rolled back", lambda each: each.profile.roll_back())
 
-    def rollback(
-        self, source: str | None = None, profile: str | None = None, stream: str | None = None
-    ) -> Answer:
-        chosen = self._one(source, profile, stream)
-        return self._change([chosen], "rolled back", lambda each: each.profile.roll_back())
-
-    def reset(
-        self, source: str | None = None, profile: str | None = None, stream: str | None = None
-    ) -> Answer:
-        chosen = self._one(source, profile, stream)
-        had_pronunciations = bool(chosen.stored and chosen.stored.pronunciations)
+    def _reset(self, chosen: list[ActiveProfile]) -> Answer:
+        had_pronunciations = any(each.stored and each.stored.pronunciations for each in chosen)
         try:
-            return self._change([chosen], "reset", lambda each: (each.stored or each.profile).reset())
+            return _change(chosen, "reset", lambda each: (each.stored or each.profile).reset())
         finally:
             if had_pronunciations:
                 self._manager.refresh()
 
-    def feedback(self, seq: int, right: bool, run: str | None = None) -> Answer:
+    def _feedback(self, seq: int, right: bool, run: str | None = None) -> Answer:
         if run not in (None, self._run):
             raise InputError("that event is from another run of the daemon")
         in_use = {each.profile: each for each in self._chosen(None, None, None)}
         profile, entry = self._supervisor.mailbox.ask(lambda: self._index.find(seq, in_use))
-        answer = self._change(
+        answer = _change(
             [in_use[profile]],
             f"told that event {seq} was {'right' if right else 'wrong'}",
             lambda each: each.profile.feedback(entry.example, right=right),
         )
         return {**answer, "keyword": entry.keyword}
 
-    def _change(
-        self, chosen: list[ActiveProfile], what: str, change: Callable[[ActiveProfile], None]
-    ) -> Answer:
-        for each in chosen:
-            change(each)
-            log.info("%s: its profile was %s", each.source, what)
-            if each.stored:
-                try:
-                    each.stored.save()
-                except InputError as error:
-                    raise InputError(
-                        f"the profile was {what}, but a restart may undo that: {error}"
-                    ) from error
-        return {"changed": [each.label() for each in chosen]}
-
-    def _one(self, source: str | None, profile: str | None, stream: str | None) -> ActiveProfile:
-        """Returns the only profile that matches: what cannot be undone is never done to several."""
+    def _one(self, source: str | None, profile: str | None, stream: str | None) -> list[ActiveProfile]:
+        """Refuses a choice of several profiles, since what follows cannot be undone."""
         if len(chosen := self._some(source, profile, stream)) > 1:
             raise InputError(
                 f'that could mean {len(chosen)} profiles; name a "profile", "source" or "stream"'
             )
-        return chosen[0]
+        return chosen
 
     def _some(self, source: str | None, profile: str | None, stream: str | None) -> list[ActiveProfile]:
         if chosen := self._chosen(source, profile, stream):
@@ -149,6 +121,27 @@ class ProfileCommands:
             )
             raise InputError(f"{what}; streamkws ctl profiles shows those that are")
         return found
+
+
+def _choosing(choose: Choose, act: Callable[[list[ActiveProfile]], Answer]) -> Callable[..., Answer]:
+    """Makes a command that acts on the profiles which its request's three fields choose."""
+    return lambda source=None, profile=None, stream=None: act(choose(source, profile, stream))
+
+
+def _change(chosen: list[ActiveProfile], what: str, change: Callable[[ActiveProfile], None]) -> Answer:
+    for each in chosen:
+        change(each)
+        log.info("%s: its profile was %s", each.source, what)
+        if each.stored:
+            try:
+                each.stored.save()
+            except InputError as error:
+                raise InputError(f"the profile was {what}, but a restart may undo that: {error}") from error
+    return {"changed": [each.label() for each in chosen]}
+
+
+def _listed(chosen: list[ActiveProfile]) -> Answer:
+    return {"profiles": [_described(each) for each in chosen]}
 
 
 def _described(each: ActiveProfile) -> Answer:

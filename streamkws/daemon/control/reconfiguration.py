@@ -50,14 +50,10 @@ class ConfigManager:
         """Builds the spotters again, after a profile's pronunciations have changed."""
         self._change(self.config, self._spotters, self._supervisor.mailbox.ask)
 
-    def add(self, keyword: Keyword, source: str | None) -> list[ChangeLoss]:
-        """Adds a keyword, in place of any that it would repeat."""
-        return self._edit(source, keyword.phrase, [keyword])
-
     def remove(self, phrase: str, source: str | None) -> list[ChangeLoss]:
         if all(_without(phrase, each) == each.settings.keywords for each in self.named(source)):
             raise InputError(f'there is no keyword "{phrase}"; streamkws ctl list shows them')
-        return self._edit(source, phrase, [])
+        return self.edit(source, phrase, [])
 
     def named(self, source: str | None) -> Sequence[SourceConfig]:
         """Returns the source with this name, or all the sources for None."""
@@ -66,7 +62,8 @@ class ConfigManager:
             raise InputError(f'there is no source "{source}"; the sources are {names}')
         return found
 
-    def _edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> list[ChangeLoss]:
+    def edit(self, source: str | None, phrase: str, added: Collection[Keyword]) -> list[ChangeLoss]:
+        """Takes out any keyword that repeats `phrase`, and puts in the `added` ones."""
         sources = {each.name: each for each in self.config.sources}
         for each in self.named(source):
             keywords = (*_without(phrase, each), *added)

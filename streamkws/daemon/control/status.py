@@ -41,7 +41,7 @@ def _is_ready(running: RunningSource) -> bool:
     sink = running.sink
     if not running.config.takes_calls:
         return not sink.is_hung
-    return sink.state == "listening" and not sink.is_full and sink.n_open < sink.max_streams
+    return sink.state == "listening" and not sink.is_full and sink.n_open < sink.config.max_streams
 
 
 def _of_source(running: RunningSource, has_room: bool) -> Status:

@@ -126,13 +126,13 @@ class AudioSocketSession(Session):
             self._sink.rejected(str(error))
             return
         if self._playout:
-            self._playout.dtmf(digit)
+            self._playout.stream.dtmf(digit)
 
     def _open(self, audio_type: int) -> None:
         if self._streams > MAX_FORMAT_CHANGES:
             raise Malformed("too many format changes")
         if self._playout:
-            self._playout.close(Ending.FORMAT_CHANGED)
+            self._playout.stream.close(Ending.FORMAT_CHANGED)
             self._playout = None
         sample_rate = SAMPLE_RATES[audio_type]
         stream = self._sink.open(sample_rate, identity=self._uuid, details={"sender": self._sender})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from streamkws.audio.blocks import reblock
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.daemon.sources.playout import BACKLOG_S
+from streamkws.daemon.sources.playout import FULL_BACKLOG_S
 from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE, Ending, LiveStream, Refused, Sink
 from streamkws.errors import InputError
 from streamkws.settings import values
@@ -30,7 +30,7 @@ class FileSource:
     path: Path
     loop: bool
     origin: str = field(compare=False)
-    resource = None
+    port_or_pipe = None
 
     def check_files(self) -> None:
         try:
@@ -94,7 +94,7 @@ def _pace(audio: AudioFile, stream: LiveStream, stopping: threading.Event) -> En
     for block in reblock(audio.chunks(), round(BLOCK_S * audio.sample_rate)):
         played += len(block)
         stopping.wait(began_s + played / audio.sample_rate - time.monotonic())
-        while stream.backlog() > BACKLOG_S * audio.sample_rate and not stopping.wait(BLOCK_S):
+        while stream.backlog() > FULL_BACKLOG_S * audio.sample_rate and not stopping.wait(BLOCK_S):
             pass
         if stopping.is_set():
             return Ending.STOPPED

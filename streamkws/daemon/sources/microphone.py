@@ -44,7 +44,7 @@ class MicrophoneSource:
     device: str | None = None  # words from the device's name; None is the system's default
     required: bool = False  # give up if the very first opening fails
     channel: int | None = None  # from 1; None asks the device for mono
-    resource = None
+    port_or_pipe = None
 
     def prepare(self) -> "_MicrophoneCapture":
         return _MicrophoneCapture(self)

@@ -40,7 +40,7 @@ class PipeSource:
     origin: str = field(compare=False)
 
     @property
-    def resource(self) -> str:
+    def port_or_pipe(self) -> str:
         return str(self.path or "standard input")
 
     def check_files(self) -> None:
@@ -57,7 +57,7 @@ class PipeSource:
         try:
             yield
         except OSError as error:
-            raise InputError(f"{self.origin}: {self.resource}: {error.strerror}") from error
+            raise InputError(f"{self.origin}: {self.port_or_pipe}: {error.strerror}") from error
 
 
 def parse(name: str, fields: values.Fields) -> PipeSource:
@@ -98,7 +98,7 @@ class _PipeCapture:
         self._retry_s = 0.0
 
     def run(self, sink: Sink, stopping: threading.Event) -> None:
-        log.info("%s: listening on %s", self._pipe.name, self._pipe.resource)
+        log.info("%s: listening on %s", self._pipe.name, self._pipe.port_or_pipe)
         self._heard_s = time.monotonic()
         try:
             while not stopping.is_set():
@@ -188,5 +188,5 @@ class _PipeCapture:
 
     def _end(self, reason: Ending) -> None:
         if self._playout:
-            self._playout.close(reason)
+            self._playout.stream.close(reason)
         self._playout, self._rest = None, b""

@@ -6,19 +6,19 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.audio.conceal import HISTORY_S, conceal
-from streamkws.daemon.sources.source import Ending, LiveStream
+from streamkws.daemon.sources.source import LiveStream
 
 QUIET_S = 0.5  # audio this overdue has stopped, and a keyword at its end must not wait for more
 LONGEST_FILLED_SILENCE_S = 0.5
 LONGEST_CONCEALED_LOSS_S = 0.2
-BACKLOG_S = 1.0
+FULL_BACKLOG_S = 1.0
 DIGITS = "0123456789*#ABCD"
 
 _HELD_LEAD_S, _LONGEST_LEAD_S = 1.0, 1.5
 _LEAD_PER_S = 0.95  # under 1, so that neither jitter nor a sender's fast clock adds up to a lead
 
-WINDOW_S = 1.0
-TOLERANCE = 1.25
+RATE_WINDOW_S = 1.0
+RATE_TOLERANCE = 1.25
 STEADY = 0.1  # two windows agree if they differ by no more than this share
 FASTEST = 12.5  # 96 kHz taken for 8 kHz. Anything faster is a recording that is sent as fast as it is taken
 
@@ -31,7 +31,7 @@ class Playout:
 
     def __init__(self, stream: LiveStream, sample_rate: int) -> None:
         self.sample_rate = sample_rate
-        self._stream = stream
+        self.stream = stream
         self._history = int(HISTORY_S * sample_rate)
         self._recent: Floats = np.empty(0, np.float32)
         self._lost = 0
@@ -41,7 +41,7 @@ class Playout:
     def write(self, samples: Floats, now_s: float) -> None:
         if not len(samples):
             return
-        self._stream.write(samples, self._lost)
+        self.stream.write(samples, self._lost)
         self._lost, self._running = 0, True
         recent = samples if len(samples) >= self._history else np.concatenate((self._recent, samples))
         self._recent = recent[-self._history :]
@@ -51,38 +51,32 @@ class Playout:
     def silence(self, n_samples: int) -> None:
         """Accounts for samples that the sender left out on purpose."""
         if self._running and n_samples <= LONGEST_FILLED_SILENCE_S * self.sample_rate:
-            self._stream.write(np.zeros(n_samples, np.float32))
+            self.stream.write(np.zeros(n_samples, np.float32))
         else:
-            self._stream.pause(n_samples)
+            self.stream.pause(n_samples)
             self._running = False
         self._recent = self._recent[:0]
 
     def loss(self, n_samples: int) -> None:
         """Accounts for samples that were sent but never came, and conceals them if they are few."""
         if self._running and n_samples <= LONGEST_CONCEALED_LOSS_S * self.sample_rate:
-            self._stream.write(conceal(self._recent, n_samples, self.sample_rate))
+            self.stream.write(conceal(self._recent, n_samples, self.sample_rate))
         else:
             self._lost += n_samples
             self._running = False
         self._recent = self._recent[:0]
 
-    def dtmf(self, digit: str) -> None:
-        self._stream.dtmf(digit)
-
     def settle_if_quiet(self, now_s: float) -> None:
         if self._running and now_s > self._due_s + QUIET_S:
-            self._stream.pause()
+            self.stream.pause()
             self._running = False
 
     def is_full(self) -> bool:
-        return self._stream.backlog() > BACKLOG_S * self.sample_rate
+        return self.stream.backlog() > FULL_BACKLOG_S * self.sample_rate
 
     def should_wait(self, now_s: float) -> bool:
         """Holds back only a sender that is ahead of real time: to Asterisk a full socket is an error."""
         return self._due_s > now_s + _HELD_LEAD_S and self.is_full()
-
-    def close(self, reason: Ending) -> None:
-        self._stream.close(reason)
 
 
 class RateCheck:
@@ -105,9 +99,9 @@ class RateCheck:
         is_unbroken, self._came_s = came_s - self._came_s <= self._longest_gap_s, came_s
         if not is_unbroken or self._began is None:
             self._began, self._earlier = (position_s, came_s), 1.0
-        if (elapsed_s := came_s - self._began[1]) < WINDOW_S:
+        if (elapsed_s := came_s - self._began[1]) < RATE_WINDOW_S:
             return None
         speed = (position_s - self._began[0]) / elapsed_s
         earlier, self._earlier, self._began = self._earlier, speed, (position_s, came_s)
-        is_wrong = 0 < speed < 1 / TOLERANCE or TOLERANCE < speed < FASTEST
+        is_wrong = 0 < speed < 1 / RATE_TOLERANCE or RATE_TOLERANCE < speed < FASTEST
         return speed if is_wrong and math.isclose(speed, earlier, rel_tol=STEADY) else None

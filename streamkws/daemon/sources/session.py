@@ -44,7 +44,7 @@ class Session(ABC):
     def end(self, reason: Ending) -> None:
         """Closes its streams, once and last. What it adds to `outgoing` is sent if that needs no wait."""
         for playout in self.playouts():
-            playout.close(reason)
+            playout.stream.close(reason)
 
 
 def load_object(data: bytes | bytearray) -> JsonObject:

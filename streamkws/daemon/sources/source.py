@@ -102,7 +102,7 @@ class Source(Protocol):
     def name(self) -> str: ...
 
     @property
-    def resource(self) -> str | None:
+    def port_or_pipe(self) -> str | None:
         """Names the port or pipe that no other source can have too, if there is one."""
 
     def prepare(self) -> Capture:

@@ -34,7 +34,7 @@ _EMPTY_WAIT_S = 0.1
 _ACCEPTS_PER_TICK = 128
 _YIELDS_ITS_PLACE_S = 1.0
 
-# Takes the source's intake and the client's address.
+# Takes the source's sink and the client's address.
 NewSession = Callable[[Sink, str], Session]
 
 
@@ -54,7 +54,7 @@ class TcpSource:
     server: TcpSettings
 
     @property
-    def resource(self) -> str:
+    def port_or_pipe(self) -> str:
         return f"TCP {self.server.listening}"
 
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 LOOK_S = 0.5  # for changes and enrolments
 SAVE_INTERVAL_S = 5.0  # at the least, for each profile; a kill loses no more than this
-LAST_SAVE_S = 0.5  # what the pipeline leaves of a stop's 2 s
+LAST_SAVE_S = 0.5  # what the supervisor leaves of a stop's 2 s
 
 
 class ProfileStore:

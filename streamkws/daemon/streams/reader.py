@@ -85,7 +85,7 @@ class StreamReader:
             if found.accepted:
                 self._n_detections += 1
                 source.count("detections", found.keyword)
-            clip = self._recent.around(found) if found.accepted and source.keeps_clips else None
+            clip = self._recent.around(found) if found.accepted and source.config.clips else None
             source.emit(Event(kind, source.name, self.writer.identity, {}, found, clip, profile))
             if found.accepted:
                 self._answer(found)
@@ -121,7 +121,7 @@ class StreamReader:
             self.power += weight * (power - self.power)
         if (tap := self.tap) is not None:
             tap.append(block)
-        if self._source.keeps_clips:
+        if self._source.config.clips:
             self._recent.add(self._n_read, block)
         else:
             self._recent.clear()

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from streamkws.daemon.config import SourceConfig
 from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.sources.listening import show
 from streamkws.daemon.sources.rejections import REMEDIES, REPORT_INTERVAL_S
@@ -37,13 +38,13 @@ class SourceSink(SourceState):
 
     def __init__(
         self,
-        name: str,
+        config: SourceConfig,
         setup: StreamSetup,
         emit: Emit,
         new_profile: Callable[[], "Profile"],
         pool: DecodePool,
     ) -> None:
-        super().__init__(name, setup, emit, new_profile)
+        super().__init__(config, setup, emit, new_profile)
         self.n_open = 0  # a stream counts until its sender leaves, not until it is decoded
         self._pool = pool
         self._readers: dict[StreamReader, None] = {}
@@ -87,7 +88,7 @@ class SourceSink(SourceState):
         """Announces the stream and has it decoded, or returns the cause of its refusal."""
         pool, writer = self._pool, reader.writer
         with pool.admitting:
-            if self.n_open >= self.max_streams:
+            if self.n_open >= self.config.max_streams:
                 return "source_limit"
             if pool.n_open >= pool.limits.max_streams:
                 return "daemon_limit"

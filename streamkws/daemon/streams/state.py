@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from streamkws.arrays import Floats
-from streamkws.daemon.config import MAX_STREAMS
+from streamkws.daemon.config import SourceConfig
 from streamkws.daemon.events.event import Emit, Event
 from streamkws.daemon.sources.source import Sender
 from streamkws.daemon.streams.faults import Fault, SilenceWatch
@@ -30,11 +30,10 @@ class SourceState:
     """The part of a `SourceSink` that its streams use. Any thread may use it, and it outlives reloads."""
 
     def __init__(
-        self, name: str, setup: StreamSetup, emit: Emit, new_profile: Callable[[], "Profile"]
+        self, config: SourceConfig, setup: StreamSetup, emit: Emit, new_profile: Callable[[], "Profile"]
     ) -> None:
-        self.name, self.setup, self.emit, self.new_profile = name, setup, emit, new_profile
-        self.max_streams = MAX_STREAMS
-        self.keeps_clips = self.publishes_dtmf = False
+        self.name, self.emit, self.new_profile = config.name, emit, new_profile
+        self.config, self.setup = config, setup  # a reload replaces these two
         self.muted_until_s = 0.0
         self.is_full = False
         self.cause: str | None = None  # why it is lost

@@ -38,16 +38,19 @@ Spotters = Mapping[SpotterSettings, "Spotter"]
 class RunningSource:
     """A source in use, with its sink and the thread that captures for it."""
 
-    config: SourceConfig
     sink: SourceSink
     problems: ProblemReporter
     stopping: WatchedStop = field(default_factory=WatchedStop)
     thread: threading.Thread | None = None
 
     @property
+    def config(self) -> SourceConfig:
+        return self.sink.config
+
+    @property
     def needs_new_thread(self) -> bool:
         """Tells whether to start a thread. One that hangs is replaced unless it holds a port or pipe."""
-        return not self.thread or (self.sink.is_hung and not self.config.source.resource)
+        return not self.thread or (self.sink.is_hung and not self.config.source.port_or_pipe)
 
 
 class Supervisor:
@@ -155,11 +158,9 @@ class Supervisor:
         )
         setup.spotter.stream(adapt=setup.adapt)  # readies its kernels and its profile before any audio
         if (running := self.sources.get(config.name)) is None:
-            sink = SourceSink(config.name, setup, self.post, self._new_profile, self.pool)
-            running = RunningSource(config, sink, ProblemReporter(sink))
-        running.config, sink = config, running.sink
-        sink.setup, sink.max_streams, sink.keeps_clips = setup, config.max_streams, config.clips
-        sink.publishes_dtmf = config.dtmf
+            sink = SourceSink(config, setup, self.post, self._new_profile, self.pool)
+            running = RunningSource(sink, ProblemReporter(sink))
+        running.sink.config, running.sink.setup = config, setup
         return running
 
     def _new_profile(self) -> "Profile":

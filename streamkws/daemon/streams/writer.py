@@ -64,7 +64,7 @@ class StreamWriter:
             self.hurry(self)
 
     def dtmf(self, digit: str) -> None:
-        if not self.source.publishes_dtmf:
+        if not self.source.config.dtmf:
             return
         now_s = time.monotonic()
         while self._digits_s and self._digits_s[0] < now_s - DIGITS_WINDOW_S:

@@ -76,7 +76,7 @@ class RtpCall:
         self._reorder.drain(now_s)
         self._flush(now_s)
         if self._playout:
-            self._playout.close(reason)
+            self._playout.stream.close(reason)
 
     def _begin(self, first: Packet) -> None:
         self.ssrc = first[3]
@@ -133,7 +133,7 @@ class RtpCall:
         self._flush(now_s)
         if codec.name == EVENTS:
             if (digit := self._keypad.press(timestamp, payload)) and self._playout:
-                self._playout.dtmf(digit)
+                self._playout.stream.dtmf(digit)
             return False
         if codec.name == COMFORT_NOISE:
             return False
@@ -175,7 +175,7 @@ class RtpCall:
         if now_s < self._retry_s:
             return False
         if self._playout:
-            self._playout.close(Ending.FORMAT_CHANGED)
+            self._playout.stream.close(Ending.FORMAT_CHANGED)
         self._playout = self._type = None
         details = {"sender": listening.show(self._sender), "ssrc": f"{self.ssrc:08x}", "codec": codec.name}
         try:

@@ -44,7 +44,7 @@ class RtpSource:
     max_senders: int
 
     @property
-    def resource(self) -> str:
+    def port_or_pipe(self) -> str:
         return f"UDP {self.listening}"
 
     def prepare(self) -> "RtpCapture":

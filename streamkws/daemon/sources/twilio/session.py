@@ -89,7 +89,7 @@ class TwilioSession(Session):
             self._start(message)
         elif isinstance(message, Dtmf) and "inbound" in self._tracks:
             self._flush(now_s)
-            self._tracks["inbound"].playout.dtmf(message.digit)
+            self._tracks["inbound"].playout.stream.dtmf(message.digit)
         elif isinstance(message, Stop):
             self.finished = True
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from streamkws.audio.pcm import PcmFormat
 from streamkws.daemon.sources import rejections
-from streamkws.daemon.sources.playout import BACKLOG_S, Playout
+from streamkws.daemon.sources.playout import FULL_BACKLOG_S, Playout
 from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import JsonObject, Session
 from streamkws.daemon.sources.source import Ending, Sink
@@ -48,7 +48,7 @@ class WakeRequest:
         frame_bytes = self.format.frame_bytes
         while self.has_audio() and not self.playout.should_wait(now_s):
             size = frame_bytes * min(
-                len(self._audio) // frame_bytes, int(BACKLOG_S * self.format.sample_rate)
+                len(self._audio) // frame_bytes, int(FULL_BACKLOG_S * self.format.sample_rate)
             )
             self.playout.write(self.format.decode(bytes(self._audio[:size])), now_s)
             del self._audio[:size]
@@ -56,7 +56,7 @@ class WakeRequest:
     def close(self, reason: Ending) -> None:
         if not self.closed:
             self.closed = True
-            self.playout.close(reason)
+            self.playout.stream.close(reason)
 
     def replies(self) -> Iterator[bytes]:
         while self._found:
