@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import pytest
-import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -108,9 +107,7 @@ import streamkws.cli.devices, streamkws.cli.doctor, streamkws.cli.listen
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_a_real_terminal_shows_it_and_is_restored_by_ctrl_z_and_ctrl_c(
-    sound_server, short_path, demo_samples
-):
+def test_a_real_terminal_shows_it_and_is_restored_by_ctrl_z_and_ctrl_c(sound_server, short_path):
     require("tmux")
 
     def tmux(*arguments):
@@ -122,7 +119,6 @@ def test_a_real_terminal_shows_it_and_is_restored_by_ctrl_z_and_ctrl_c(
         return eventually(lambda: text in (screen := tmux("capture-pane", "-p")) and screen)
 
     (short_path / "never.yaml").write_text("keywords: [{phrase: computer, fa_per_hour: 1.0e-9}]")
-    soundfile.write(short_path / "first.wav", demo_samples[: 4 * demo.SAMPLE_RATE], demo.SAMPLE_RATE)
     listen = shlex.join([*STREAMKWS, "listen", *demo.OPTIONS, "--keywords", str(short_path / "never.yaml")])
     tmux("new-session", "-d", "-x", "100", "-y", "30", "sh")
     try:
@@ -133,7 +129,7 @@ def test_a_real_terminal_shows_it_and_is_restored_by_ctrl_z_and_ctrl_c(
         assert tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
         tmux("send-keys", "clear; fg >/dev/null; echo status $?", "Enter")
         screen_with("Hz  verifier off")
-        sound_server.say("desk", clip=short_path / "first.wav")
+        sound_server.say("desk", clip=demo.write_first_keyword(short_path))
         screen = screen_with("heard      hey computer")
         assert "near miss  computer" in screen and "HH " in screen
         tmux("resize-window", "-x", "40", "-y", "30")

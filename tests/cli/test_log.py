@@ -5,7 +5,6 @@ import os
 import sys
 
 import pytest
-import soundfile
 from rigs import demo
 from rigs.daemon import Served, after_shell, audiosocket
 from rigs.processes import Command, Lines, eventually
@@ -49,12 +48,11 @@ def test_the_daemon_starts_hears_reloads_and_stops_with_a_full_log(full_pipe, sh
         assert daemon.stop() == 0
 
 
-def test_listen_hears_with_a_full_log(full_pipe, sound_server, start, tmp_path, demo_samples):
+def test_listen_hears_with_a_full_log(full_pipe, sound_server, start, tmp_path):
     program = after_shell(f"exec 2>{full_pipe}")
     command = start("listen", *demo.OPTIONS, "--json", env=sound_server.env, program=program)
     eventually(sound_server.is_recorded)
-    soundfile.write(tmp_path / "first.wav", demo_samples[: 4 * demo.SAMPLE_RATE], demo.SAMPLE_RATE)
-    sound_server.say("desk", clip=tmp_path / "first.wav")
+    sound_server.say("desk", clip=demo.write_first_keyword(tmp_path))
     assert command.next_json()["keyword"] == "hey computer"
     assert command.stop() == 0
 

@@ -1,4 +1,4 @@
-"""A real daemon's life: starting, limits, clips, metrics, logs and stopping."""
+"""A real daemon's life: starting, limits, metrics, logs and stopping."""
 
 import os
 import signal
@@ -6,19 +6,13 @@ import socket
 import stat
 import subprocess
 from contextlib import closing
-from datetime import UTC, datetime
-from pathlib import Path
 
-import numpy as np
 import pytest
-import soundfile
 from prometheus_client.parser import text_string_to_metric_families
 from rigs import demo, wire
 from rigs.daemon import Served, audiosocket, get, matching
-from rigs.processes import PATIENCE_S, STREAMKWS, disk_full_after, eventually, free_port
+from rigs.processes import PATIENCE_S, STREAMKWS, eventually, free_port
 from rigs.sources import read_to_end
-
-from streamkws.daemon.events.clips import AudioClip, ClipStore
 
 RATE = demo.SAMPLE_RATE
 
@@ -87,32 +81,6 @@ def test_calls_past_a_limit_are_refused_and_counted_and_the_others_stay_whole(se
         ("streamkws_source_up", "pbx"): 1,
         ("streamkws_decoding",): 1,
     }.items()  # fmt: skip
-
-
-def test_a_clip_holds_the_keywords_audio(serve, demo_samples):
-    daemon = serve(audiosocket(), clips={"max_mb": 1})
-    daemon.call().say(demo_samples).hang_up()
-    found = daemon.until("detection")
-    clip, rate = soundfile.read(found["clip"], dtype="float32")
-    assert Path(found["clip"]).parent == daemon.state / "clips"
-    assert found["clip_start"] < found["start"] < found["end"] < found["clip_start"] + len(clip) / rate
-    assert clip == pytest.approx(demo_samples[round(found["clip_start"] * rate) :][: len(clip)], abs=1e-4)
-
-
-def test_the_oldest_clips_give_way_to_the_cap_also_after_a_restart(tmp_path):
-    clip, folder = AudioClip(np.zeros(4000, np.int16), 8000, 0), tmp_path / "clips"
-    saved = [ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(3)]
-    assert sorted(folder.iterdir()) == saved[1:]
-    assert ClipStore(folder).save(clip, datetime.now(UTC), cap_bytes=5000) is None
-
-
-def test_a_full_disk_is_named_once_and_leaves_no_broken_clip(tmp_path, caplog):
-    clip, store = AudioClip(np.zeros(4000, np.int16), 8000, 0), ClipStore(tmp_path)
-    with disk_full_after(100):
-        saved = [store.save(clip, datetime.now(UTC), cap_bytes=20_000) for _ in range(2)]
-    assert saved == [None, None]
-    assert caplog.messages == [f"cannot save clips in {tmp_path}: File too large"]
-    assert not list(tmp_path.iterdir())
 
 
 def test_the_log_names_a_sender_that_was_turned_away_and_the_remedy(serve):

@@ -18,6 +18,13 @@ def samples():
     return soundfile.read(PATH, dtype="float32")[0]
 
 
+def write_first_keyword(folder, start_s=1.6):
+    """Writes the part around "hey computer", for tests that play it in real time."""
+    path = folder / "first.wav"
+    soundfile.write(path, samples()[round(start_s * SAMPLE_RATE) : 4 * SAMPLE_RATE], SAMPLE_RATE)
+    return path
+
+
 def assert_heard(found, keywords=tuple(SPANS), offset_s=0.0):
     """`found`, a list of JSON objects, is exactly these keywords, each where it was spoken."""
     assert [each["keyword"] for each in found] == list(keywords)

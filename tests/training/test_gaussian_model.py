@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-import test_pipeline
+from rigs import streams
 from rigs.speech import hear, say
 
 from streamkws import InputError, Spotter
@@ -85,9 +85,9 @@ def test_streams_in_one_batch_hear_what_each_would_alone(spotter, sentence):
 
 
 def test_it_runs_in_the_daemons_pipeline(spotter, sentence):
-    with contextlib.closing(test_pipeline.Rig(spotter)) as rig:
+    with contextlib.closing(streams.Rig(spotter)) as rig:
         line = rig.sink.open(16000)
-        test_pipeline.say(line, sentence)
+        streams.say(line, sentence)
         assert [event["keyword"] for event in rig.heard(line)] == ["purple monkey"]
 
 

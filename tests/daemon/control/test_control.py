@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import zmq
 from rigs import demo
-from rigs.daemon import audiosocket, matching
+from rigs.daemon import audiosocket, hastened, matching
 from rigs.processes import PATIENCE_S, eventually, free_endpoint
 
 from streamkws.cli import run
@@ -74,7 +74,8 @@ def test_muted_audio_is_ignored_but_counted_and_a_mute_ends_by_itself(serve, ctl
 
 
 def test_the_check_measures_a_live_source(serve, ctl):
-    daemon = serve({"name": "demo", "type": "file", "path": str(demo.PATH), "loop": True})
+    recording = {"name": "demo", "type": "file", "path": str(demo.PATH), "loop": True}
+    daemon = serve(recording, program=hastened("streams.audio_check", LISTEN_S=1))
     daemon.until("stream_start")
     printed = ctl(daemon, "check")
     assert printed.startswith("demo: 16000 Hz, arriving at about")

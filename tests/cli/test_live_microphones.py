@@ -4,16 +4,14 @@ import signal
 import subprocess
 
 import pytest
-import soundfile
 from rigs import demo
 from rigs.daemon import hastened, matching
 from rigs.processes import eventually
 
 
 @pytest.fixture
-def first_sentence(tmp_path, demo_samples):
-    soundfile.write(tmp_path / "first.wav", demo_samples[: 4 * demo.SAMPLE_RATE], demo.SAMPLE_RATE)
-    return tmp_path / "first.wav"
+def first_sentence(tmp_path):
+    return demo.write_first_keyword(tmp_path)
 
 
 def microphone(name, **more):
@@ -86,11 +84,11 @@ def test_listen_prints_what_the_default_microphone_hears_until_ctrl_c(sound_serv
     assert list(lines.out) == []
 
 
-def test_what_is_said_while_listen_is_suspended_is_not_heard_later(sound_server, start, first_sentence):
+def test_what_is_said_while_listen_is_suspended_is_not_heard_later(sound_server, start, tmp_path):
     command = start("listen", *demo.OPTIONS, env=sound_server.env)
     command.log.wait_for("listening on")
     command.process.send_signal(signal.SIGSTOP)
-    sound_server.say("desk", clip=first_sentence)
+    sound_server.say("desk", clip=demo.write_first_keyword(tmp_path, start_s=0))  # longer than a stall
     command.process.send_signal(signal.SIGCONT)
     command.log.wait_for("listening on")
     assert (command.stop(), list(command.out)) == (0, [])

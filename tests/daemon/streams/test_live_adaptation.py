@@ -16,7 +16,7 @@ from rigs.daemon import audiosocket, matching
 from rigs.processes import eventually
 from rigs.profiles import plant, set_aside
 from rigs.speech import say
-from test_pipeline import SETTINGS, Rig
+from rigs.streams import SETTINGS, Rig
 
 from streamkws import InputError, Spotter
 from streamkws.adaptation.estimator import AdaptationEstimator
@@ -37,10 +37,10 @@ def rig():
         yield rig
 
 
-def speak(rig, line, samples):
+def speak(rig, stream, samples):
     for part in np.array_split(samples, len(samples) // RATE):
-        line.write(part)
-        rig.until(lambda: not line.backlog())
+        stream.write(part)
+        rig.until(lambda: not stream.backlog())
 
 
 def test_a_hanging_update_holds_up_no_stream_and_a_failing_one_ends_nothing(
@@ -54,14 +54,14 @@ def test_a_hanging_update_holds_up_no_stream_and_a_failing_one_ends_nothing(
         raise ZeroDivisionError
 
     monkeypatch.setattr(AdaptationEstimator, "usable", fail)
-    line = rig.sink.open(RATE)
-    speak(rig, line, np.tile(demo_samples, 3))
+    stream = rig.sink.open(RATE)
+    speak(rig, stream, np.tile(demo_samples, 3))
     rig.until(lambda: len(matching(rig.seen, "detection")) == 6)
-    assert not rig.reader(line).profile.adapted.n_positives
+    assert not rig.reader(stream).profile.adapted.n_positives
     released.set()
     eventually(lambda: "an update of a profile failed" in caplog.text)
-    speak(rig, line, np.tile(demo_samples, 2))
-    eventually(lambda: rig.reader(line).profile.adapted.n_positives)
+    speak(rig, stream, np.tile(demo_samples, 2))
+    eventually(lambda: rig.reader(stream).profile.adapted.n_positives)
 
 
 def test_features_end_with_their_stream_even_while_an_update_waits(rig, demo_samples):
@@ -69,11 +69,11 @@ def test_features_end_with_their_stream_even_while_an_update_waits(rig, demo_sam
     rig.supervisor.adapt_later(busy.wait)
     gc.disable()
     try:
-        line = rig.sink.open(RATE)
-        speak(rig, line, np.tile(demo_samples, 3))
-        reader = rig.reader(line)  # whoever still holds it keeps no features alive
+        stream = rig.sink.open(RATE)
+        speak(rig, stream, np.tile(demo_samples, 3))
+        reader = rig.reader(stream)  # whoever still holds it keeps no features alive
         features = [weakref.ref(each.embeddings) for each in reader.profile.memory.examples]
-        rig.heard(line)
+        rig.heard(stream)
         assert len(features) >= 6 and not any(each() is not None for each in features)
     finally:
         gc.enable()
@@ -81,13 +81,13 @@ def test_features_end_with_their_stream_even_while_an_update_waits(rig, demo_sam
 
 
 def test_muted_audio_is_never_learned_from(rig, demo_samples):
-    line = rig.sink.open(RATE)
+    stream = rig.sink.open(RATE)
     rig.sink.muted_until_s = time.monotonic() + 1000
-    speak(rig, line, demo_samples[: 4 * RATE])
+    speak(rig, stream, demo_samples[: 4 * RATE])
     rig.sink.muted_until_s = 0
-    speak(rig, line, demo_samples[4 * RATE :])
-    profile = rig.reader(line).profile
-    rig.heard(line)
+    speak(rig, stream, demo_samples[4 * RATE :])
+    profile = rig.reader(stream).profile
+    rig.heard(stream)
     assert [each.phrase for each in profile.memory.examples] == ["turn on the lights"]
 
 

@@ -6,7 +6,7 @@ import socket
 import numpy as np
 import pytest
 from rigs import demo, wire
-from rigs.daemon import audiosocket, get, matching
+from rigs.daemon import audiosocket, get, hastened, matching
 from rigs.processes import PATIENCE_S, free_port
 
 
@@ -35,7 +35,12 @@ def test_an_input_without_sound_is_lost_until_sound_returns(serve, encoding, sil
 def test_a_source_whose_thread_hangs_is_lost_until_it_goes_on(serve, short_path, demo_samples):
     (token := short_path / "token").write_text(wire.TWILIO_TOKEN)
     twilio = {"name": "twilio", "type": "twilio", "listen": free_port(), "url": wire.TWILIO_URL}
-    daemon = serve({**twilio, "auth_token_file": str(token)}, audiosocket(), metrics=(port := free_port()))
+    daemon = serve(
+        {**twilio, "auth_token_file": str(token)},
+        audiosocket(),
+        metrics=(port := free_port()),
+        program=hastened("streams.faults", HUNG_S=2),
+    )
     token.unlink()
     os.mkfifo(token)  # opening it blocks, as on a file server that has gone
     with socket.create_connection(("127.0.0.1", twilio["listen"]), PATIENCE_S) as caller:

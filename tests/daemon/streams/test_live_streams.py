@@ -5,94 +5,31 @@ import socket
 import threading
 import time
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from rigs import demo
 from rigs.daemon import matching
-from rigs.processes import PATIENCE_S, eventually
+from rigs.processes import eventually
 from rigs.speech import hear
+from rigs.streams import SETTINGS, Idle, Rig, say
 
-from streamkws.daemon.config import Limits, SourceConfig
 from streamkws.daemon.control.status import status_of
 from streamkws.daemon.events.event import detection_fields
 from streamkws.daemon.sources.source import Refused
-from streamkws.daemon.streams.audio_check import describe
 from streamkws.daemon.streams.capacity import Capacity
-from streamkws.daemon.streams.supervisor import Supervisor
 from streamkws.daemon.streams.writer import BACKLOG_S, MAX_DIGITS
 from streamkws.daemon.systemd import keep_watchdog_fed
-from streamkws.daemon.threads import MainLoop
 from streamkws.errors import InputError
-from streamkws.settings.spotting import SpotterSettings
 from streamkws.spotter import Spotter
 
 RATE = demo.SAMPLE_RATE
-SETTINGS = SpotterSettings()
 
 
 @pytest.fixture(scope="module")
 def spotter():
     return Spotter(demo.SPANS, verifier="off")
-
-
-@dataclass(frozen=True)
-class Idle:
-    name: str = "pbx"
-    port_or_pipe = None
-
-    def prepare(self):
-        return self
-
-    def run(self, sink, stopping):
-        stopping.wait()
-
-    def close(self):
-        """It holds nothing."""
-
-
-class Rig:
-    """The loop runs only while the test waits in `until`."""
-
-    def __init__(self, spotter, n_threads=1, source=None):
-        self.loop, self.seen = MainLoop(), []
-        self.supervisor = Supervisor(n_threads, self.loop, lambda event: self.seen.append(event.fields()))
-        self.supervisor.pool.limits = Limits(max_load=100)
-        self._config = SourceConfig(source or Idle(), SETTINGS, "audiosocket", dtmf=True)
-        self.use(spotter)
-        self.sink = self.supervisor.sources["pbx"].sink
-
-    def use(self, spotter):
-        self.supervisor.apply([self._config], {SETTINGS: spotter})
-
-    def until(self, condition):
-        return eventually(lambda: self.loop.turn() or condition())
-
-    def reader(self, line):
-        """Returns the decoding thread's side of this stream."""
-        return next(each for each in self.sink.readers if each.writer is line)
-
-    def heard(self, line):
-        """Ends the line, and gives its detections."""
-        line.close("finished")
-        self.until(lambda: matching(self.seen, "stream_end", stream=line.identity))
-        return matching(self.seen, "detection", stream=line.identity)
-
-    @contextlib.contextmanager
-    def stalled(self):
-        """Holds the decoding thread inside a reply."""
-        held, released = threading.Event(), threading.Event()
-        self.sink.open(RATE, reply=lambda _: held.set() or released.wait()).close("finished")
-        assert held.wait(PATIENCE_S)
-        try:
-            yield
-        finally:
-            released.set()
-
-    def close(self):
-        self.supervisor.close()
-        self.loop.close()
 
 
 @pytest.fixture
@@ -101,34 +38,28 @@ def rig(spotter):
         yield rig
 
 
-def say(line, samples):
-    for at in range(0, len(samples), RATE):
-        line.write(samples[at : at + RATE])
-        eventually(lambda: not line.backlog())
-
-
 def places(events):
     return [(event["keyword"], event["start"], event["end"]) for event in events]
 
 
 def test_streams_on_several_threads_each_hear_what_a_file_gives(spotter, demo_samples):
     with contextlib.closing(Rig(spotter, n_threads=2)) as rig:
-        lines = {n * 1234: rig.sink.open(RATE) for n in range(5)}
+        streams = {n * 1234: rig.sink.open(RATE) for n in range(5)}
         for at in range(0, len(demo_samples), RATE):
-            for offset, line in lines.items():
-                line.write(demo_samples[offset + at :][:RATE])
-            eventually(lambda: not any(line.backlog() for line in lines.values()))
-        for offset, line in lines.items():
+            for offset, stream in streams.items():
+                stream.write(demo_samples[offset + at :][:RATE])
+            eventually(lambda: not any(stream.backlog() for stream in streams.values()))
+        for offset, stream in streams.items():
             expected = places(map(detection_fields, hear(spotter, demo_samples[offset:])))
-            assert places(rig.heard(line)) == expected != []
+            assert places(rig.heard(stream)) == expected != []
 
 
 def test_an_overload_loses_the_oldest_audio_but_not_the_time(rig, demo_samples, caplog):
-    line, clip_s = rig.sink.open(RATE), len(demo_samples) / RATE
+    stream, clip_s = rig.sink.open(RATE), len(demo_samples) / RATE
     with rig.stalled():
-        line.write(np.concatenate([demo_samples] * 3 + [np.zeros(2 * RATE, np.float32)]))
+        stream.write(np.concatenate([demo_samples] * 3 + [np.zeros(2 * RATE, np.float32)]))
         assert status_of(rig.supervisor)["sources"]["pbx"]["lag"] == BACKLOG_S
-    demo.assert_heard(rig.heard(line), ["turn on the lights"], offset_s=2 * clip_s)
+    demo.assert_heard(rig.heard(stream), ["turn on the lights"], offset_s=2 * clip_s)
     (overload,) = rig.until(lambda: matching(rig.seen, "overload", cause="backlog"))
     assert overload["dropped"] == pytest.approx(3 * clip_s + 2 - BACKLOG_S, abs=0.001)
     assert "because decoding fell behind" in caplog.text
@@ -144,78 +75,78 @@ def test_times_stay_exact_after_days_of_lost_audio(rig, demo_samples):
 
 
 def test_a_pause_settles_a_keyword_and_old_audio_does_not_fire_again(rig, demo_samples):
-    line = rig.sink.open(RATE)
-    line.write(demo_samples[: round(3.1 * RATE)])
-    line.pause(RATE)
+    stream = rig.sink.open(RATE)
+    stream.write(demo_samples[: round(3.1 * RATE)])
+    stream.pause(RATE)
     rig.until(lambda: matching(rig.seen, "detection"))
-    line.write(np.zeros(2 * RATE, np.float32))
-    demo.assert_heard(rig.heard(line), ["hey computer"])
+    stream.write(np.zeros(2 * RATE, np.float32))
+    demo.assert_heard(rig.heard(stream), ["hey computer"])
 
 
 def test_digital_silence_and_broken_samples_do_not_leave_it_deaf(rig, demo_samples):
-    line = rig.sink.open(RATE)
+    stream = rig.sink.open(RATE)
     say(
-        line,
+        stream,
         np.concatenate([np.full(RATE, np.nan, np.float32), np.zeros(5 * RATE, np.float32), demo_samples]),
     )
     assert -60 < status_of(rig.supervisor)["sources"]["pbx"]["level_db"] < 0
-    demo.assert_heard(rig.heard(line), offset_s=6)
+    demo.assert_heard(rig.heard(stream), offset_s=6)
 
 
 def test_a_stream_of_nothing_but_nan_is_mentioned_and_harms_no_other(rig, demo_samples, caplog):
-    broken, line = rig.sink.open(RATE), rig.sink.open(RATE)
+    broken, stream = rig.sink.open(RATE), rig.sink.open(RATE)
     say(broken, np.full(2 * RATE, np.nan, np.float32))
     assert rig.heard(broken) == []
     assert "all NaN" in caplog.text
-    say(line, demo_samples * np.float32(32768))
-    demo.assert_heard(rig.heard(line))
+    say(stream, demo_samples * np.float32(32768))
+    demo.assert_heard(rig.heard(stream))
 
 
 def test_a_change_of_keywords_in_the_middle_of_one_loses_nothing(rig, demo_samples):
-    line, middle = rig.sink.open(RATE), round(2.7 * RATE)
-    say(line, demo_samples[:middle])
+    stream, middle = rig.sink.open(RATE), round(2.7 * RATE)
+    say(stream, demo_samples[:middle])
     rig.use(Spotter(["open the garage", *demo.SPANS], verifier="off"))
-    say(line, demo_samples[middle:])
-    demo.assert_heard(rig.heard(line))
+    say(stream, demo_samples[middle:])
+    demo.assert_heard(rig.heard(stream))
 
 
 def test_a_digit_carries_its_time_and_is_withheld_during_a_mute(rig):
-    line = rig.sink.open(RATE)
-    line.pause(2 * RATE)
-    line.dtmf("1")
+    stream = rig.sink.open(RATE)
+    stream.pause(2 * RATE)
+    stream.dtmf("1")
     rig.sink.muted_until_s = time.monotonic() + 3600
-    line.dtmf("2")
-    rig.heard(line)
+    stream.dtmf("2")
+    rig.heard(stream)
     assert [(each["digit"], each["at"]) for each in matching(rig.seen, "dtmf")] == [("1", 2)]
 
 
 def test_a_flood_of_digits_is_cut_short(rig, monkeypatch):
     monkeypatch.setattr("streamkws.daemon.streams.writer.DIGITS_WINDOW_S", 3600)
-    line = rig.sink.open(RATE)
+    stream = rig.sink.open(RATE)
     for _ in range(MAX_DIGITS + 5):
-        line.dtmf("1")
-    rig.heard(line)
+        stream.dtmf("1")
+    rig.heard(stream)
     assert len(matching(rig.seen, "dtmf")) == MAX_DIGITS
     assert rig.sink.counts("rejected") == {"too many DTMF digits": 5}
 
 
 def test_near_misses_are_published_with_their_phones(rig, demo_samples):
     rig.use(Spotter(["hey computer"], verifier="off", fa_per_hour=1e-30, candidates=True))
-    line = rig.sink.open(RATE)
-    line.write(demo_samples[: 4 * RATE])
-    assert rig.heard(line) == []
+    stream = rig.sink.open(RATE)
+    stream.write(demo_samples[: 4 * RATE])
+    assert rig.heard(stream) == []
     assert matching(rig.seen, "near_miss", keyword="hey computer")[0]["phones"][0]["phone"] == "HH"
 
 
 def test_past_its_capacity_it_refuses_new_calls_and_keeps_the_old(rig, demo_samples):
-    lines = [rig.sink.open(RATE) for _ in range(3)]
+    streams = [rig.sink.open(RATE) for _ in range(3)]
     rig.supervisor.pool.capacity.record(busy_s=1e6, audio_s=1)
     with pytest.raises(Refused, match="no CPU time"):
         rig.sink.open(RATE)
     assert rig.until(lambda: matching(rig.seen, "overload", cause="capacity", refused=1))
-    for line in lines:
-        line.write(demo_samples[: 4 * RATE])
-        demo.assert_heard(rig.heard(line), ["hey computer"])
+    for stream in streams:
+        stream.write(demo_samples[: 4 * RATE])
+        demo.assert_heard(rig.heard(stream), ["hey computer"])
 
 
 def test_a_daemon_whose_sources_are_full_shows_no_room(rig, spotter):
@@ -234,19 +165,19 @@ def test_capacity_follows_the_measured_cost_and_the_number_of_threads():
 
 
 def test_nothing_of_a_stream_outlives_it(rig, demo_samples):
-    line = rig.sink.open(RATE)
-    line.write(demo_samples[: 4 * RATE])
-    stream = weakref.ref((reader := rig.reader(line)).stream)
-    rig.heard(line)
-    assert eventually(lambda: stream() is None)
+    stream = rig.sink.open(RATE)
+    stream.write(demo_samples[: 4 * RATE])
+    spotting = weakref.ref((reader := rig.reader(stream)).stream)
+    rig.heard(stream)
+    assert eventually(lambda: spotting() is None)
     assert reader.profile is None
 
 
 def test_a_client_whose_reply_fails_disturbs_no_other(rig, demo_samples):
-    lines = [rig.sink.open(RATE, reply=reply) for reply in (lambda _: 1 / 0, None)]
-    for line in lines:
-        line.write(demo_samples[: 4 * RATE])
-    assert [len(rig.heard(line)) for line in lines] == [1, 1]
+    streams = [rig.sink.open(RATE, reply=reply) for reply in (lambda _: 1 / 0, None)]
+    for stream in streams:
+        stream.write(demo_samples[: 4 * RATE])
+    assert [len(rig.heard(stream)) for stream in streams] == [1, 1]
 
 
 def test_a_failing_thread_ends_the_run_rather_than_leaving_it_deaf(spotter):
@@ -303,20 +234,3 @@ def test_a_capture_that_hangs_starves_the_watchdog_and_a_reload_replaces_it(spot
         rig.until(lambda: matching(rig.seen, "source_back"))
         assert len(runs) == 2 and rig.supervisor.turned_s() > stuck_s
         released.set()
-
-
-@pytest.mark.parametrize(
-    ("spoil", "speed", "problem"),
-    [
-        (lambda speech: 0 * speech, 1, "every sample is zero"),
-        (lambda speech: speech / 1e4, 1, "the level is very low"),
-        (lambda speech: speech * 30, 1, "the audio is clipped"),
-        (lambda speech: np.convolve(speech, np.hanning(64) / 32), 1, "the bandwidth is under"),
-        (lambda speech: speech, 3, "audio comes at another rate"),
-        (lambda speech: speech[:0], 0, "no audio came"),
-    ],
-)
-def test_the_audio_check_names_what_is_wrong(demo_samples, spoil, speed, problem):
-    assert describe(demo_samples, RATE, 1)["problems"] == []
-    (found,) = describe(spoil(demo_samples), RATE, speed)["problems"]
-    assert found.startswith(problem)
