@@ -1,11 +1,10 @@
-"""`streamkws check-config`: validate a configuration without binding anything, so also beside its daemon."""
+"""`streamkws check-config` validates a configuration. It binds nothing, so it can run beside a daemon."""
 
 from argparse import Namespace
 from dataclasses import replace
 
 from streamkws.cli.console import write_line
-from streamkws.daemon.config import Config, read_config
-from streamkws.daemon.paths import check_paths
+from streamkws.daemon.config import Config, check_paths, read_config
 
 
 def run(args: Namespace) -> int:

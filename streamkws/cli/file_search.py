@@ -1,4 +1,4 @@
-"""One file's way through the spotter."""
+"""Takes one file through the spotter."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,13 +17,17 @@ if TYPE_CHECKING:
     from streamkws.spotter import Stream
 
 
-class Recording(NamedTuple):
+class InputFile(NamedTuple):
+    """A file or a pipe that `spot` is to search."""
+
     label: str  # as the output names it
     path: str
     n_bytes: int | None  # None for a pipe
 
 
-class Find(NamedTuple):
+class FileDetection(NamedTuple):
+    """A detection, with the file and the channel that it was found in."""
+
     file: str
     channel: int  # from 1
     detection: Detection
@@ -31,42 +35,43 @@ class Find(NamedTuple):
 
 @dataclass
 class FileSearch:
+    """Searches files with the options of `spot`. Several threads may call it at once."""
+
     new_stream: Callable[[int], "Stream"]  # from a sample rate
     progress: Progress
     raw: PcmFormat | None
     channel: int | Literal["any", "each", "mix"]
     block_ms: float | None
 
-    def __call__(self, recording: Recording) -> Iterator[list[Find] | list[InputError]]:
-        """A batch for each block. An error is the last one, so that it keeps its place among the results."""
+    def __call__(self, file: InputFile) -> Iterator[list[FileDetection] | list[InputError]]:
+        """Yields a batch for each block. An error comes as the last, so that it keeps its place."""
         counted = 0
         try:
-            with open_audio(recording.path, self.raw) as audio:
-                for batch in self._search(audio, recording.label):
+            with open_audio(file.path, self.raw) as audio:
+                for batch in self._search(audio, file.label):
                     yield batch
                     if self.progress.is_shown:
-                        read = min(audio.bytes_read(), recording.n_bytes or 0)  # the file may be growing
+                        read = min(audio.bytes_read(), file.n_bytes or 0)  # the file may be growing
                         self.progress.advance(read - counted)
                         counted = read
         except InputError as error:
             yield [error]
-        self.progress.advance((recording.n_bytes or 0) - counted)
+        self.progress.advance((file.n_bytes or 0) - counted)
 
-    def _search(self, audio: AudioFile, label: str) -> Iterator[list[Find]]:
+    def _search(self, audio: AudioFile, label: str) -> Iterator[list[FileDetection]]:
         from streamkws.channels import AnyChannel, EachChannel, Found  # slow to import
 
+        only = self.channel if isinstance(self.channel, int) else None
         try:
             kind = AnyChannel if self.channel == "any" else EachChannel
             search = kind(self.new_stream, audio.sample_rate)
-            if isinstance(self.channel, int):
-                check_channel(self.channel, audio.channels)
+            if only:
+                check_channel(only, audio.channels)
         except InputError as error:
             raise InputError(f"{audio.name}: {error}") from error
 
-        def finds(found: list[Found]) -> list[Find]:
-            return [
-                Find(label, self.channel if isinstance(self.channel, int) else n, each) for n, each in found
-            ]
+        def finds(found: list[Found]) -> list[FileDetection]:
+            return [FileDetection(label, only or number, each) for number, each in found]
 
         damage = None
         try:

@@ -1,4 +1,4 @@
-"""The forms in which `spot` prints what it finds."""
+"""Prints detections as a table, JSON, CSV or Audacity's labels."""
 
 import calendar
 import csv
@@ -6,17 +6,17 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from streamkws.cli.console import printable, write_line
-from streamkws.cli.file_search import Find
-from streamkws.cli.table import Table
-from streamkws.daemon.events import detection_fields
+from streamkws.cli.console import columns, printable, write_line
+from streamkws.cli.file_search import FileDetection
+from streamkws.daemon.events.event import detection_fields
+from streamkws.detection import Detection
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 
-Write = Callable[[Find], None]
+Write = Callable[[FileDetection], None]
 
 _CSV_COLUMNS = ("file", "channel", "keyword", "start", "end", "confidence", "fa_per_hour", "accepted")
 _MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
@@ -27,16 +27,59 @@ _NOT_TEXT = re.compile(
 )
 
 
+class DetectionTable:
+    """Prints rows as they come, so the widths are settled first. The last column says where or when."""
+
+    def __init__(self, keywords: Iterable[Keyword], last_heading: str, with_verdict: bool = False) -> None:
+        self._keyword_width = max(len("keyword"), *(columns(keyword.phrase) for keyword in keywords))
+        self._last_heading = last_heading
+        self._with_verdict = with_verdict
+        self._has_heading = False
+
+    def add(self, detection: Detection, last: str) -> None:
+        if not self._has_heading:
+            self._row("start", "end", "keyword", "confidence", "fa/hour", "accepted", self._last_heading)
+            self._has_heading = True
+        self._row(
+            _clock(detection.start),
+            _clock(detection.end),
+            detection.keyword,
+            f"{detection.confidence:.6f}",
+            f"{detection.fa_per_hour:.3g}",
+            "yes" if detection.accepted else "no",
+            last,
+        )
+
+    def _row(
+        self, start: str, end: str, keyword: str, score: str, rate: str, verdict: str, last: str
+    ) -> None:
+        cells = [
+            f"{start:>10}",
+            f"{end:>10}",
+            keyword + " " * (self._keyword_width - columns(keyword)),
+            f"{score:>10}",
+            f"{rate:>8}",
+        ]
+        if self._with_verdict:
+            cells.append(f"{verdict:<8}")
+        write_line("  ".join([*cells, last]))
+
+
+def _clock(time_s: float) -> str:
+    minutes, centiseconds = divmod(round(time_s * 100), 6000)
+    return f"{minutes // 60}:{minutes % 60:02}:{centiseconds / 100:05.2f}"
+
+
 @dataclass(frozen=True)
-class Report:
-    """What is known before the search."""
+class OutputLayout:
+    """What the output's columns and encoding depend on, all of which is known before the search."""
 
     keywords: Sequence[Keyword]
     files: Sequence[str]
     with_channel: bool
     with_verdict: bool
 
-    def fields(self, find: Find) -> dict[str, object]:
+    def fields(self, find: FileDetection) -> dict[str, object]:
         return {
             "file": find.file,
             **({"channel": find.channel} if self.with_channel else {}),
@@ -45,30 +88,30 @@ class Report:
         }
 
 
-def _table(report: Report) -> Write:
+def _table(layout: OutputLayout) -> Write:
     def place(channel: object, file: str) -> str:
-        return f"{channel:>7}  {file}" if report.with_channel else file
+        return f"{channel:>7}  {file}" if layout.with_channel else file
 
-    table = Table(report.keywords, place("channel", "file"), report.with_verdict)
+    table = DetectionTable(layout.keywords, place("channel", "file"), layout.with_verdict)
     return lambda find: table.add(find.detection, place(find.channel, find.file))
 
 
-def _json(report: Report) -> Write:
-    return lambda find: write_line(json.dumps(report.fields(find)))
+def _json(layout: OutputLayout) -> Write:
+    return lambda find: write_line(json.dumps(layout.fields(find)))
 
 
-def _csv(report: Report) -> Write:
-    is_wanted = {"channel": report.with_channel, "accepted": report.with_verdict}
+def _csv(layout: OutputLayout) -> Write:
+    is_wanted = {"channel": layout.with_channel, "accepted": layout.with_verdict}
     columns = [name for name in _CSV_COLUMNS if is_wanted.get(name, True)]
 
-    def write(find: Find) -> None:
-        fields, row = report.fields(find), io.StringIO()
+    def write(find: FileDetection) -> None:
+        fields, row = layout.fields(find), io.StringIO()
         cells = (_as_text(cell) if isinstance(cell, str) else cell for cell in map(fields.get, columns))
         csv.writer(row, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(cells)
         write_line(row.getvalue())
 
     # Excel needs the byte-order mark to read UTF-8. Other readers trip over it, so ASCII goes without.
-    is_ascii = all(text.isascii() for text in (*report.files, *(each.phrase for each in report.keywords)))
+    is_ascii = all(text.isascii() for text in (*layout.files, *(each.phrase for each in layout.keywords)))
     _use_utf8()
     sys.stdout.write("" if is_ascii else "\ufeff")
     write_line(",".join(columns))
@@ -80,9 +123,9 @@ def _as_text(cell: str) -> str:
     return f"'{text}" if _NOT_TEXT.fullmatch(text) else text
 
 
-def _audacity(report: Report) -> Write:
-    def write(find: Find) -> None:
-        channel = f" (channel {find.channel})" if report.with_channel else ""
+def _audacity(layout: OutputLayout) -> Write:
+    def write(find: FileDetection) -> None:
+        channel = f" (channel {find.channel})" if layout.with_channel else ""
         label = find.detection.keyword + channel + ("" if find.detection.accepted else " (rejected)")
         write_line(f"{find.detection.start:.6f}", f"{find.detection.end:.6f}", label)
 
@@ -95,7 +138,7 @@ def _use_utf8() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
 
 
-WRITERS: dict[str, Callable[[Report], Write]] = {
+WRITERS: dict[str, Callable[[OutputLayout], Write]] = {
     "table": _table,
     "json": _json,
     "csv": _csv,

@@ -1,4 +1,4 @@
-"""The command line's grammar: the options of each group of commands, put together."""
+"""Puts the options of all the commands together into one parser."""
 
 import argparse
 import difflib
@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from streamkws.cli.arguments import checks, daemon, enrolment, evaluation, live, spotting, training
+from streamkws.cli.arguments import daemon, evaluation, spotting, training
 from streamkws.cli.arguments.common import QUOTES_HINT, add_command
 from streamkws.cli.console import printable
 
 
 class _Parser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
-        """Each command answers for the words that it does not know, since it knows what was meant."""
+        """Refuses unknown words in the command's own parser, which can tell what was meant."""
         parsed, strays = super().parse_known_args(args, namespace)
         if option := next((each for each in strays if re.match("-.", each)), None):
             known = re.findall("--[a-z-]+", self.format_help())
@@ -54,6 +54,6 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", title="commands")
-    for group in (live, spotting, checks, enrolment, daemon, evaluation, training):
+    for group in (spotting, daemon, evaluation, training):
         group.add_commands(functools.partial(add_command, commands))
     return parser

@@ -1,15 +1,14 @@
-"""`streamkws serve`: the daemon."""
+"""`streamkws serve` runs the daemon."""
 
 import contextlib
 import resource
 import signal
 from argparse import Namespace
 
-from streamkws.cli.signals import stop_on_signals
-from streamkws.cli.unblocked import unblock_stderr
-from streamkws.daemon.claims import Claims
+from streamkws.cli.process import stop_on_signals, unblock_stderr
 from streamkws.daemon.config import read_config
 from streamkws.daemon.daemon import Daemon
+from streamkws.daemon.resources import Resources
 
 
 def run(args: Namespace) -> int:
@@ -17,15 +16,15 @@ def run(args: Namespace) -> int:
     unblock_stderr()
     config = read_config(args.config)
     _allow_many_sockets()
-    with Claims() as claims:
-        daemon = Daemon(config, claims)
+    with Resources() as resources:
+        daemon = Daemon(config, resources)
         signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
         daemon.run(on_ready=lambda: stop_on_signals(daemon.loop.stop))  # until then a signal just ends it
     return 0
 
 
 def _allow_many_sockets() -> None:
-    """The usual soft limit of 1,024 is less than the calls that a machine can carry."""
+    """Raises the soft limit of open files, whose usual 1,024 is fewer than the calls a machine carries."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,28 +1,30 @@
-"""The part of the configuration that says where the daemon is, and who may control it."""
+"""Reads the part of the configuration that says where the daemon is, and who may control it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from streamkws.client.certificates import read_key_pair, read_public_key
-from streamkws.client.endpoint import (
+from streamkws.client.sockets import read_key_pair, read_public_key
+from streamkws.errors import InputError
+from streamkws.settings import values
+from streamkws.settings.document import Value
+from streamkws.settings.locations import (
     DEFAULT_ENDPOINT,
     control_in,
+    default_state_dir,
     ipc_path,
     is_local,
     parse_endpoint,
 )
-from streamkws.daemon.sources import keys
-from streamkws.errors import InputError
-from streamkws.settings.document import Value
-from streamkws.settings.state import default_state_dir
 
 Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
 class Addresses:
+    """The daemon's state folder, its endpoints, and the keys that guard its control."""
+
     state_dir: Path
     publish: str
     replay: str
@@ -33,7 +35,7 @@ class Addresses:
 
     @property
     def all_control(self) -> tuple[str, ...]:
-        """The owner's socket is always among them, so that a service manager needs no key."""
+        """Lists the control endpoints. The owner's is always there, so a service manager needs no key."""
         return tuple(dict.fromkeys((*self.control, control_in(self.state_dir))))
 
 
@@ -64,21 +66,22 @@ def parse_control(top: Mapping[str, Value], events: Mapping[str, Value]) -> tupl
 
 
 def _state_dir(top: Mapping[str, Value]) -> Path:
-    return (keys.path(top["state_dir"]) if "state_dir" in top else default_state_dir()).absolute()
+    return (values.path(top["state_dir"]) if "state_dir" in top else default_state_dir()).absolute()
 
 
 def _endpoint(value: Value) -> str:
     endpoint = value.parse(parse_endpoint)
-    return f"ipc://{keys.path(value, after='ipc://').absolute()}" if ipc_path(endpoint) else endpoint
+    return f"ipc://{values.path(value, after='ipc://').absolute()}" if ipc_path(endpoint) else endpoint
 
 
 def _beside(publish: str) -> str:
-    """As easy to reach as the events are, and no easier. The system picks the port, and events name it."""
-    return f"{publish}.replay" if ipc_path(publish) else f"{publish.rpartition(':')[0]}:*"
+    """Returns a replay endpoint that is as easy to reach as the events are, and no easier."""
+    any_port = f"{publish.rpartition(':')[0]}:*"  # the system picks one, and events name it
+    return f"{publish}.replay" if ipc_path(publish) else any_port
 
 
 def _key(value: Value, read: Callable[[Path], Key]) -> Key:
-    path = keys.path(value)
+    path = values.path(value)
     try:
         return read(path)
     except InputError as error:

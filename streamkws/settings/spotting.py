@@ -1,13 +1,13 @@
-"""The settings of one spotter, whether they come from options or from a configuration."""
+"""Holds the settings of one spotter, and parses values that options and configurations both give."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.model.storage import shared
 from streamkws.verifier import VerifierMode
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ _VERIFIER_MODES: dict[str, VerifierMode] = {
 
 @dataclass(frozen=True)
 class SpotterSettings:
+    """The arguments of a `Spotter`. They can be compared and hashed before any model is loaded."""
+
     keywords: tuple[Keyword, ...] = ()
     fa_per_hour: float = 0.2
     verifier: VerifierMode = "auto"
@@ -48,13 +50,14 @@ class SpotterSettings:
         )
 
     def load_model(self) -> "Model":
-        """The one that `build` uses."""
-        from streamkws.model.folder import Model, shipped_folder
+        """Loads the model that `build` uses."""
+        from streamkws.model.folder import Model, shipped_folder  # as slow, for numpy
+        from streamkws.model.storage import shared
 
         return shared(Model.load, self.model or shipped_folder(self.language))
 
     def budget(self, keyword: Keyword) -> float:
-        """The false alarms an hour that this keyword is allowed."""
+        """Returns the false alarms an hour that this keyword is allowed."""
         return self.fa_per_hour if keyword.fa_per_hour is None else keyword.fa_per_hour
 
 
@@ -72,3 +75,9 @@ def parse_verifier(text: str) -> VerifierMode:
     if text.lower() not in _VERIFIER_MODES:
         raise InputError(f'must be auto, on or off, not "{text}"')
     return _VERIFIER_MODES[text.lower()]
+
+
+def parse_whole(text: str, least: int, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text) or not least <= int(text) <= most:
+        raise InputError(f'must be a whole number from {least} to {most}, not "{text}"')
+    return int(text)

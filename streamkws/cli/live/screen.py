@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.live import Live
 
 from streamkws.arrays import Floats
-from streamkws.cli.live.board import Board
 from streamkws.cli.live.drawing import Drawing
-from streamkws.daemon.audio_check import MAX_BLOCKS
-from streamkws.daemon.events import Emit, Event
-from streamkws.daemon.intake import SourceIntake
-from streamkws.daemon.loop import Loop
+from streamkws.cli.live.state import ViewState
+from streamkws.daemon.events.event import Emit, Event
+from streamkws.daemon.streams.audio_check import MAX_BLOCKS
+from streamkws.daemon.streams.sink import SourceSink
+from streamkws.daemon.threads import MainLoop
 
 FRAME_S = 0.1
 WARNING_S = 10.0  # for which one is shown
@@ -42,7 +42,7 @@ class _HeldLog(logging.Handler):
 
 @contextlib.contextmanager
 def _holding_log() -> Iterator[_HeldLog]:
-    """Lines written under the view would tear it, and vanish with it."""
+    """Holds the log back, since lines written under the view would tear it and vanish with it."""
     logger, held = logging.getLogger("streamkws"), _HeldLog()
     usual, logger.handlers = logger.handlers, [held]
     try:
@@ -54,7 +54,7 @@ def _holding_log() -> Iterator[_HeldLog]:
 
 
 def _is_in_foreground() -> bool:
-    """A job in the background must not draw over the shell."""
+    """Tells whether it may draw: a job in the background must not draw over the shell."""
     try:
         return os.name != "posix" or os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
     except OSError:  # it is not this session's own terminal, so there is no job control
@@ -62,7 +62,7 @@ def _is_in_foreground() -> bool:
 
 
 @contextlib.contextmanager
-def _giving_way(live: Live, loop: Loop) -> Iterator[None]:
+def _giving_way(live: Live, loop: MainLoop) -> Iterator[None]:
     """Restores the terminal at the end, and before Ctrl-Z stops the process."""
 
     def handle(_number: int, _frame: object) -> None:
@@ -82,28 +82,28 @@ def _giving_way(live: Live, loop: Loop) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def showing(intake: SourceIntake, loop: Loop, afterwards: Emit) -> Iterator[Emit]:
-    """Gives what takes the events. When the view is gone, `afterwards` gets the detections among them."""
-    spotter, began_s = intake.hearing.spotter, time.monotonic()
-    board = Board(
+def showing(sink: SourceSink, loop: MainLoop, afterwards: Emit) -> Iterator[Emit]:
+    """Shows the view, and gives what takes its events. At the end, `afterwards` gets the detections."""
+    spotter, began_s = sink.setup.spotter, time.monotonic()
+    state = ViewState(
         dict(zip(spotter.pipeline.phrases, spotter.pipeline.budgets, strict=True)), spotter.verifying
     )
     tap: deque[Floats] = deque(maxlen=MAX_BLOCKS)
     detections: deque[Event] = deque(maxlen=MOST_KEPT)
     console = Console(force_terminal=True)
-    live = Live(Drawing(board), console=console, screen=True, auto_refresh=False, redirect_stderr=False)
+    live = Live(Drawing(state), console=console, screen=True, auto_refresh=False, redirect_stderr=False)
 
     def take(event: Event) -> None:
-        board.add(event)
+        state.add(event)
         if event.type == "detection":
             detections.append(event)
 
     def refresh() -> None:
-        for line in intake.lines:
-            line.tap, board.profile, board.has_echoes = tap, line.profile, line.removes_echoes
-            board.device = f"{line.details['device']}, {line.sample_rate} Hz"
-        board.trouble = intake.cause or log.recent_warning()
-        board.hear([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
+        for reader in sink.readers:
+            reader.tap, state.profile, state.has_echoes = tap, reader.profile, reader.removes_echoes
+            state.device = f"{reader.writer.details['device']}, {reader.writer.sample_rate} Hz"
+        state.warning = sink.cause or log.recent_warning()
+        state.add_audio([tap.popleft() for _ in range(len(tap))], time.monotonic() - began_s)
         if _is_in_foreground():
             live.start()  # at first, and again after Ctrl-Z
             live.refresh()

@@ -1,4 +1,4 @@
-"""Where a network source listens, and to whom."""
+"""Reads where a network source listens and to whom, and binds its socket."""
 
 import contextlib
 import ipaddress
@@ -6,9 +6,9 @@ import logging
 import socket
 from dataclasses import dataclass, field
 
-from streamkws.daemon.sources import keys
 from streamkws.daemon.sources.source import Sender
 from streamkws.errors import InputError
+from streamkws.settings import values
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,9 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListenSettings:
+    """A network source's address, the senders that it allows, and how long they may be idle."""
+
     host: Address
     port: int
     allow: tuple[Network, ...]  # empty: anyone who can reach it
@@ -56,15 +58,15 @@ class Listening:
             log.warning('%s: anyone who can reach %s may send audio; list the senders in "allow"', name, self)
 
 
-def parse(fields: keys.Fields, default_port: int, default_idle_s: float) -> Listening:
+def parse(fields: values.Fields, default_port: int, default_idle_s: float) -> ListenSettings:
     listen, allow = fields.get("listen"), fields.get("allow")
     host, port = listen.parse(_host_and_port) if listen else _host_and_port(str(default_port))
     senders = allow.one_or_more() if allow else []
-    return Listening(
+    return ListenSettings(
         host,
         port,
         tuple(sender.parse(_network) for sender in senders),
-        keys.number_or(fields, "idle_s", default_idle_s, 0.1, 86400),
+        values.number_or(fields, "idle_s", default_idle_s, 0.1, 86400),
         (listen or fields["name"]).origin,
     )
 
@@ -75,7 +77,7 @@ def show(address: Sender) -> str:
 
 
 def _unmapped(host: str) -> Address:
-    """A socket on [::] names its IPv4 peers ::ffff:a.b.c.d."""
+    """Parses an address. A socket on [::] names its IPv4 peers ::ffff:a.b.c.d, which is undone."""
     address = ipaddress.ip_address(host)
     return (address.ipv4_mapped or address) if isinstance(address, ipaddress.IPv6Address) else address
 

@@ -1,4 +1,4 @@
-"""A microphone that comes back after it is unplugged or stalls.
+"""The `microphone` source records a device, and opens it again after it is unplugged or stalls.
 
 Each opening is a process of its own. PortAudio lists devices only when it starts, restarting it stops every
 other microphone, and its calls can hang for good on a dead device, where only a kill helps.
@@ -20,9 +20,10 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.daemon.sources import endings, keys, recorder
-from streamkws.daemon.sources.source import Intake, Refused
+from streamkws.daemon.sources import recorder
+from streamkws.daemon.sources.source import MAX_CHANNELS, Ending, Refused, Sink
 from streamkws.errors import InputError
+from streamkws.settings import values
 
 log = logging.getLogger(__name__)
 
@@ -36,29 +37,30 @@ LONGEST_RETRY_S = 8.0
 
 
 @dataclass(frozen=True)
-class Microphone:
+class MicrophoneSource:
+    """The settings of a `microphone` source."""
+
     name: str
     device: str | None = None  # words from the device's name; None is the system's default
     required: bool = False  # give up if the very first opening fails
     channel: int | None = None  # from 1; None asks the device for mono
+    port_or_pipe = None
 
-    @property
-    def takes(self) -> None:
-        return None
-
-    def prepare(self) -> "_Capture":
-        return _Capture(self)
+    def prepare(self) -> "_MicrophoneCapture":
+        return _MicrophoneCapture(self)
 
 
-def parse(name: str, fields: keys.Fields) -> Microphone:
-    return Microphone(
+def parse(name: str, fields: values.Fields) -> MicrophoneSource:
+    return MicrophoneSource(
         name,
         fields["device"].text() if "device" in fields else None,
-        channel=keys.whole(fields["channel"], 1, keys.MAX_CHANNELS) if "channel" in fields else None,
+        channel=values.whole_or(fields, "channel", None, 1, MAX_CHANNELS),
     )
 
 
-class Input(NamedTuple):
+class InputDevice(NamedTuple):
+    """A device that can record, as PortAudio lists it."""
+
     name: str
     system: str  # PortAudio's host API, such as ALSA
     channels: int
@@ -66,13 +68,13 @@ class Input(NamedTuple):
     is_default: bool
 
 
-def inputs() -> list[Input]:
+def inputs() -> list[InputDevice]:
     with contextlib.closing(Recorder(None, threading.Event())) as listing:
         return listing.inputs()
 
 
 def with_advice(cause: object) -> str:
-    """Why a microphone did not open. systemd gives a system service no way to a user's sound server."""
+    """Adds advice to why a microphone did not open, if systemd keeps it from the user's sound server."""
     if "INVOCATION_ID" not in os.environ or {"XDG_RUNTIME_DIR", "PULSE_SERVER"} & os.environ.keys():
         return str(cause)
     return (
@@ -81,29 +83,29 @@ def with_advice(cause: object) -> str:
     )
 
 
-class _Capture:
-    def __init__(self, microphone: Microphone) -> None:
+class _MicrophoneCapture:
+    def __init__(self, microphone: MicrophoneSource) -> None:
         self._microphone = microphone
         self._opened_s: float | None = None  # when the latest attempt began to deliver
 
-    def run(self, intake: Intake, stopping: threading.Event) -> None:
+    def run(self, sink: Sink, stopping: threading.Event) -> None:
         retry_s = FIRST_RETRY_S
         must_open = self._microphone.required
         while not stopping.is_set():
             self._opened_s = None
             try:
-                self._record(intake, stopping)
+                self._record(sink, stopping)
             except Refused:
-                intake.lost("the daemon has no room for the microphone's stream")
+                sink.lost("the daemon has no room for the microphone's stream")
             except InputError as error:
                 if stopping.is_set():
                     return
                 if self._opened_s is not None:
-                    intake.lost(f"lost the microphone: {error}")
+                    sink.lost(f"lost the microphone: {error}")
                 elif must_open:
                     raise InputError(f"cannot open the microphone: {with_advice(error)}") from error
                 else:
-                    intake.lost(f"cannot open the microphone: {with_advice(error)}")
+                    sink.lost(f"cannot open the microphone: {with_advice(error)}")
             must_open = False
             if self._opened_s is not None and time.monotonic() - self._opened_s > LONGEST_RETRY_S:
                 retry_s = FIRST_RETRY_S
@@ -111,31 +113,31 @@ class _Capture:
             retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
     def close(self) -> None:
-        """Nothing is held between attempts."""
+        """Does nothing, since nothing is held between attempts."""
 
-    def _record(self, intake: Intake, stopping: threading.Event) -> None:
+    def _record(self, sink: Sink, stopping: threading.Event) -> None:
         with contextlib.closing(Recorder(self._microphone, stopping)) as recording:
             device, sample_rate = recording.describe()
             blocks = recording.blocks()
             first = next(blocks)  # a device that opens may still deliver nothing
-            line = intake.open(sample_rate, details={"device": device})
+            stream = sink.open(sample_rate, details={"device": device})
             try:
                 self._opened_s = time.monotonic()
-                intake.back()
+                sink.back()
                 log.info('%s: listening on "%s" at %d Hz', self._microphone.name, device, sample_rate)
                 for samples, lost in itertools.chain([first], blocks):
-                    line.write(samples, lost)
+                    stream.write(samples, lost)
                     if stopping.is_set():
                         break
             finally:
-                line.close(endings.STOPPED if stopping.is_set() else endings.LOST)
+                stream.close(Ending.STOPPED if stopping.is_set() else Ending.LOST)
 
 
 class Recorder:
-    """One run of the recorder. However it ends, the reader gets an InputError with the cause."""
+    """Runs one recording process. However that ends, the reader gets an InputError with the cause."""
 
-    def __init__(self, microphone: Microphone | None, stopping: threading.Event) -> None:
-        """Without a microphone it can only list the `inputs`."""
+    def __init__(self, microphone: MicrophoneSource | None, stopping: threading.Event) -> None:
+        """Starts the process. Without a microphone it can only list the `inputs`."""
         choice = [microphone.device or "", str(microphone.channel or 0)] if microphone else []
         try:
             self._process = subprocess.Popen(
@@ -153,16 +155,16 @@ class Recorder:
         self._stalled = False
         threading.Thread(target=self._watch, args=(stopping,), name="stall watch", daemon=True).start()
 
-    def inputs(self) -> list[Input]:
-        return [Input(**each) for each in self._receive()[0]["inputs"]]
+    def inputs(self) -> list[InputDevice]:
+        return [InputDevice(**each) for each in self._receive()[0]["inputs"]]
 
     def describe(self) -> tuple[str, int]:
-        """The device's full name and its sample rate."""
+        """Returns the device's full name and its sample rate."""
         header, _ = self._receive()
         return header["name"], header["sample_rate"]
 
     def blocks(self) -> Iterator[tuple[Floats, int]]:
-        """Samples, and how many were lost before them."""
+        """Yields each block of samples, and how many were lost before it."""
         while True:
             header, payload = self._receive()
             # A sound server keeps what was said during Ctrl-Z, which the user does not expect to be heard.
@@ -176,9 +178,9 @@ class Recorder:
             self._process.kill()
 
     def _receive(self) -> tuple[dict[str, Any], bytes]:
-        line = self._output.readline()
-        if line.endswith(b"\n"):
-            header = json.loads(line)
+        text = self._output.readline()
+        if text.endswith(b"\n"):
+            header = json.loads(text)
             if "error" in header:
                 raise InputError(header["error"])
             payload = self._output.read(n_bytes := header.get("bytes", 0))

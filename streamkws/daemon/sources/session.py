@@ -1,14 +1,22 @@
-"""One client's conversation, apart from its socket."""
+"""Gives the protocols over TCP what they share: an interface, and the parsing of untrusted JSON."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from typing import Any
 
-from streamkws.daemon.sources import endings
-from streamkws.daemon.sources.feed import Feed
+from streamkws.daemon.sources.playout import Playout
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.source import Ending
+
+JsonObject = dict[str, Any]
 
 
 class Session(ABC):
-    """Takes bytes, and leaves its answers in `outgoing`. It may raise `Malformed` or `Refused`."""
+    """One client's conversation, apart from its socket.
+
+    It takes bytes, leaves its answers in `outgoing`, and may raise `Malformed` or `Refused`.
+    """
 
     def __init__(self) -> None:
         self.outgoing = bytearray()
@@ -19,21 +27,34 @@ class Session(ABC):
     def receive(self, data: bytes, now_s: float) -> None: ...
 
     @abstractmethod
-    def feeds(self) -> Collection[Feed]:
-        """Its open streams."""
+    def playouts(self) -> Collection[Playout]:
+        """Returns the playouts of its open streams."""
 
     def tick(self, now_s: float) -> None:
-        for feed in self.feeds():
-            feed.settle_if_quiet(now_s)
+        for playout in self.playouts():
+            playout.settle_if_quiet(now_s)
 
     def should_wait(self, now_s: float) -> bool:
-        return any(feed.should_wait(now_s) for feed in self.feeds())
+        return any(playout.should_wait(now_s) for playout in self.playouts())
 
-    def ending_at_close(self) -> str:
-        """Why its streams end, if the client closes the connection now."""
-        return endings.DISCONNECTED
+    def ending_at_close(self) -> Ending:
+        """Returns why its streams end, if the client closes the connection now."""
+        return Ending.DISCONNECTED
 
-    def end(self, reason: str) -> None:
-        """Called once, last. What it adds to `outgoing` is sent if the socket takes it at once."""
-        for feed in self.feeds():
-            feed.close(reason)
+    def end(self, reason: Ending) -> None:
+        """Closes its streams, once and last. What it adds to `outgoing` is sent if that needs no wait."""
+        for playout in self.playouts():
+            playout.stream.close(reason)
+
+
+def load_object(data: bytes | bytearray) -> JsonObject:
+    try:
+        return as_object(json.loads(data.decode()))
+    except (ValueError, RecursionError) as error:
+        raise Malformed("invalid JSON") from error
+
+
+def as_object(value: object) -> JsonObject:
+    if not isinstance(value, dict):
+        raise Malformed("invalid message")
+    return value

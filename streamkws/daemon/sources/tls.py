@@ -1,4 +1,4 @@
-"""TLS around a session, with a certificate that can be renewed while calls go on."""
+"""Wraps a session in TLS, with a certificate that can be renewed while calls go on."""
 
 import contextlib
 import logging
@@ -6,15 +6,18 @@ import ssl
 from collections.abc import Collection
 from pathlib import Path
 
-from streamkws.daemon.sources.feed import Feed
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.playout import Playout
+from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.session import Session
+from streamkws.daemon.sources.source import Ending
 from streamkws.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
 class Certificate:
+    """A certificate and its key, which are loaded again when their files change."""
+
     def __init__(self, chain: Path, key: Path, origin: str) -> None:
         self._chain, self._key, self._origin = chain, key, origin
         self._version = self._file_versions()
@@ -49,6 +52,8 @@ class Certificate:
 
 
 class TlsSession(Session):
+    """Decrypts what an inner session receives, and encrypts what it sends."""
+
     def __init__(self, context: ssl.SSLContext, inner: Session) -> None:
         super().__init__()
         self._inner = inner
@@ -72,14 +77,14 @@ class TlsSession(Session):
             self.finished |= self._inner.finished
         self._encrypt()
 
-    def feeds(self) -> Collection[Feed]:
-        return self._inner.feeds()
+    def playouts(self) -> Collection[Playout]:
+        return self._inner.playouts()
 
     def tick(self, now_s: float) -> None:
         self._inner.tick(now_s)
         self._encrypt()
 
-    def end(self, reason: str) -> None:
+    def end(self, reason: Ending) -> None:
         self._inner.end(reason)
         with contextlib.suppress(ssl.SSLError):  # unwrap would go on to wait for the client's own goodbye
             self._encrypt()

@@ -1,4 +1,4 @@
-"""The one sequence of phones that best explains several recordings."""
+"""Finds the one sequence of phones that best explains several recordings."""
 
 import itertools
 from collections import Counter
@@ -17,10 +17,10 @@ MOST_PHONES = 80
 FILLER_COST = 0.3  # a frame, for speech that a hypothesis has yet to explain
 _EDGE = 0  # the symbol between words, and at both ends
 
-Words = tuple[Phones, ...]
+WordPhones = tuple[Phones, ...]
 
 
-class _Hypothesis(NamedTuple):
+class _Prefix(NamedTuple):
     symbols: tuple[int, ...]  # the last has no frames yet, since its states depend on the one after it
     log_prior: float
     so_far: Floats  # (recordings, frames + 1): the best score with which the others fill so many frames
@@ -45,15 +45,18 @@ class PhoneSearch:
         self._tying = states.tying[self._phones, :, stresses]  # (symbol, position, left phone, right phone)
         self._tying[_EDGE] = PAUSE
 
-    def best(self, recordings: Sequence[Floats]) -> Words | None:
-        """Each recording is scores (frames, states), relative to each frame's best, with pause around."""
+    def best(self, recordings: Sequence[Floats]) -> WordPhones | None:
+        """Returns the likeliest phones, word by word, or None if none fit.
+
+        Each recording is scores (frames, states), relative to each frame's best, with pause around.
+        """
         scores = _padded(recordings)
         totals = np.pad(scores.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))  # (states, recordings, frames + 1)
         filler = np.maximum(scores[PAUSE], -FILLER_COST)
         rest = np.pad(filler[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1)))
         # The last symbol is tried with whichever right neighbour suits each frame.
         open_ended: dict[int, Floats] = {}
-        beam = [_Hypothesis((_EDGE,), 0.0, np.where(np.arange(totals.shape[2]), -np.inf, 0 * rest))]
+        beam = [_Prefix((_EDGE,), 0.0, np.where(np.arange(totals.shape[2]), -np.inf, 0 * rest))]
         best: tuple[float, tuple[int, ...]] = (-np.inf, ())
         for _ in range(MOST_PHONES):
             longer = []
@@ -77,7 +80,7 @@ class PhoneSearch:
                     best = max(best, (float(priors[0] + ahead[0, :, -1].sum()), symbols))
                 hopes = priors + (ahead + rest).max(axis=2).sum(axis=1)
                 for at in np.argsort(-hopes)[:BEAM]:
-                    longer.append((hopes[at], _Hypothesis((*symbols, following[at]), priors[at], filled[at])))
+                    longer.append((hopes[at], _Prefix((*symbols, following[at]), priors[at], filled[at])))
             longer.sort(key=lambda each: -each[0])
             if not (beam := [hypothesis for hope, hypothesis in longer[:BEAM] if hope > best[0]]):
                 break
@@ -85,14 +88,14 @@ class PhoneSearch:
         return tuple(tuple(word) for is_word, word in runs if is_word) if np.isfinite(best[0]) else None
 
     def _open_ended(self, scores: Floats, left: int) -> Floats:
-        """Running totals (position, symbol, recordings, frames + 1)."""
+        """Returns running totals (position, symbol, recordings, frames + 1) for any right neighbour."""
         states = self._tying[:, :, left].swapaxes(0, 1)
         best = np.array([[scores[np.unique(own)].max(axis=0) for own in position] for position in states])
         return np.pad(best.cumsum(axis=3), ((0, 0), (0, 0), (0, 0), (1, 0)))
 
 
 def _padded(recordings: Sequence[Floats]) -> Floats:
-    """(states, recordings, frames). The short ones go on with a pause."""
+    """Stacks the recordings as (states, recordings, frames), and pads the short ones with pause."""
     padded = np.full((recordings[0].shape[1], len(recordings), max(map(len, recordings))), -10, np.float32)
     padded[PAUSE] = 0
     for number, scores in enumerate(recordings):
@@ -101,7 +104,7 @@ def _padded(recordings: Sequence[Floats]) -> Floats:
 
 
 def _through(before: Floats, totals: Floats) -> Floats:
-    """After one or more frames in a state: after[t] = max over s < t of before[s] + totals[t] - totals[s]."""
+    """Adds one or more frames in a state: after[t] = max over s < t of before[s] + totals[t] - totals[s]."""
     after = np.full(before.shape, -np.inf, np.float32)
     after[..., 1:] = np.maximum.accumulate(before - totals, axis=-1)[..., :-1] + totals[..., 1:]
     return after

@@ -1,4 +1,4 @@
-"""What each payload type holds, and how to decode it."""
+"""Says what each payload type holds, and how to decode it."""
 
 import importlib.util
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamkws.audio.pcm import ENCODINGS, Decode, PcmFormat
-from streamkws.daemon.sources import keys
+from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE
 from streamkws.errors import InputError
 
 EVENTS, COMFORT_NOISE = "telephone-event", "CN"
@@ -17,6 +17,8 @@ _PCM_ENCODINGS = {"PCMU": "mulaw", "PCMA": "alaw", "L16": "s16be"}
 
 @dataclass(frozen=True)
 class Codec:
+    """The encoding, clock and channels that a payload type stands for."""
+
     name: str  # as in SDP
     clock_rate: int = 8000
     channels: int = 1
@@ -28,11 +30,11 @@ class Codec:
 
     @property
     def tick_bytes(self) -> int:
-        """Bytes for each step of the timestamp."""
+        """Returns the number of bytes for each step of the timestamp."""
         return self.channels * (2 if self.name == "L16" else 1)
 
     def decoder(self) -> Decode:
-        """A new one for each call, since G.722 has state."""
+        """Makes a decoder. Each call needs its own, since G.722 has state."""
         if self.name != "G722":
             return PcmFormat(_PCM_ENCODINGS[self.name], self.clock_rate, self.channels).decode
         from G722 import G722
@@ -45,7 +47,7 @@ SLIN = Codec("L16", 8000)
 
 
 def default_types() -> dict[int, Codec]:
-    """RFC 3551's, and Asterisk's own 19, 101 and 118."""
+    """Returns the payload types of RFC 3551, and Asterisk's own 19, 101 and 118."""
     types = {
         0: Codec("PCMU"),
         8: Codec("PCMA"),
@@ -66,7 +68,7 @@ def advice_on_unknown(payload_type: int) -> str:
 
 
 def parse_codec(text: str) -> Codec:
-    """As in SDP's rtpmap: NAME[/RATE[/CHANNELS]]."""
+    """Parses NAME[/RATE[/CHANNELS]], as in SDP's rtpmap."""
     if match := re.fullmatch(r"([\w-]+)(?:/([0-9]{1,6})(?:/([1-8]))?)?", text):
         name, rate, channels = match[1].upper(), int(match[2] or 8000), int(match[3] or 1)
         if name in (EVENTS.upper(), COMFORT_NOISE):
@@ -74,9 +76,9 @@ def parse_codec(text: str) -> Codec:
         if name == "G722" and (rate, channels) == (8000, 1):
             return Codec(name)
         has_rate = match[2] or name != "L16"
-        if name in _PCM_ENCODINGS and has_rate and keys.LOWEST_RATE <= rate <= keys.HIGHEST_RATE:
+        if name in _PCM_ENCODINGS and has_rate and LOWEST_RATE <= rate <= HIGHEST_RATE:
             return Codec(name, rate, channels)
     raise InputError(
         f"must be PCMU, PCMA, G722, {EVENTS}, CN, L16/RATE or L16/RATE/CHANNELS, "
-        f'with a rate from {keys.LOWEST_RATE} to {keys.HIGHEST_RATE}, not "{text}"'
+        f'with a rate from {LOWEST_RATE} to {HIGHEST_RATE}, not "{text}"'
     )

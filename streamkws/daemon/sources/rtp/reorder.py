@@ -1,4 +1,4 @@
-"""Putting one sender's packets back in order, within the bounds of RFC 3550, A.1."""
+"""Puts one sender's packets back in order, within the bounds of RFC 3550, A.1."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ MAX_AHEAD, MAX_BEHIND = 3000, 100
 MAX_HELD = 64
 
 
-class Reorder:
+class ReorderBuffer:
     """Calls `deliver` with each packet in turn, and how many are missing before it.
 
     A packet in order is not delayed. One that is early waits up to `wait_s` for those before it.
@@ -55,7 +55,7 @@ class Reorder:
             missing = 0
 
     def _jump(self, packet: Packet, now_s: float) -> None:
-        """The sender has restarted only if the next packet agrees."""
+        """Takes a far jump in the sequence for a restart, but only if the next packet agrees."""
         stray, self._stray = self._stray, packet
         if stray and packet[1] == (stray[1] + 1) & 0xFFFF:
             self.drain(now_s)

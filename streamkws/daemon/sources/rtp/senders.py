@@ -1,13 +1,13 @@
-"""Telling apart the senders on one port."""
+"""Tells apart the senders on one port."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamkws.daemon.sources import endings, rejections
-from streamkws.daemon.sources.malformed import Malformed
-from streamkws.daemon.sources.rtp.call import Call, Terms
+from streamkws.daemon.sources import rejections
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.rtp.call import PortContext, RtpCall
 from streamkws.daemon.sources.rtp.packet import Packet, parse_packet, signed
-from streamkws.daemon.sources.source import Sender
+from streamkws.daemon.sources.source import Ending, Sender
 
 MAX_NEWCOMERS = 1024
 PROBATION_PACKETS = 5
@@ -20,30 +20,30 @@ class _Newcomer:
     """An SSRC on probation. Its packets are kept, so the start of a call is not lost."""
 
     since_s: float
-    predecessor: Call | None  # the only call from the same address, if there is one
+    predecessor: RtpCall | None  # the only call from the same address, if there is one
     predecessor_packets: int
     packets: list[Packet] = field(default_factory=list)
 
     def in_order(self) -> list[Packet] | None:
-        """None until two are in sequence, which noise hardly ever is."""
+        """Returns its packets in order, or None until two are in sequence, as noise hardly ever is."""
         offsets = {signed(packet[1] - self.packets[0][1], 16): packet for packet in self.packets}
         paired = [offset for offset in offsets if offset + 1 in offsets]
         if not paired:
             return None
         return [offsets[offset] for offset in sorted(offsets) if offset >= min(paired) - PROBATION_PACKETS]
 
-    def replaces(self) -> Call | None:
-        """Had the other SSRC gone on sending, by more than a straggler, these would be two calls."""
+    def replaces(self) -> RtpCall | None:
+        """Returns the call that this SSRC continues, unless the old SSRC has gone on sending too."""
         call = self.predecessor
         return call if call and call.packets - self.predecessor_packets < 2 else None
 
 
 class Senders:
-    """Everything but the socket: takes datagrams, and ticks of the clock."""
+    """Sorts a port's datagrams into calls, and ends the idle ones. It needs no socket and no clock."""
 
-    def __init__(self, terms: Terms, allows: Callable[[str], bool], max_senders: int) -> None:
-        self._terms, self._allows, self._max_senders = terms, allows, max_senders
-        self._calls: dict[Sender, dict[int, Call]] = {}
+    def __init__(self, context: PortContext, allows: Callable[[str], bool], max_senders: int) -> None:
+        self._context, self._allows, self._max_senders = context, allows, max_senders
+        self._calls: dict[Sender, dict[int, RtpCall]] = {}
         self._count = 0
         self._newcomers: dict[tuple[Sender, int], _Newcomer] = {}
 
@@ -57,7 +57,7 @@ class Senders:
                 raise Malformed(rejections.NOT_ALLOWED)
             packet = parse_packet(datagram)
         except Malformed as error:
-            self._terms.intake.rejected(str(error), address)
+            self._context.sink.rejected(str(error), address)
             return
         if packet is None:
             return
@@ -75,10 +75,10 @@ class Senders:
         for address, calls in self._calls.items():
             for call in calls.values():
                 call.tick(now_s)
-                if now_s - call.heard_s > self._terms.idle_s:
+                if now_s - call.heard_s > self._context.idle_s:
                     idle.append((address, call))
         for address, call in idle:
-            call.end(endings.IDLE, now_s)
+            call.end(Ending.IDLE, now_s)
             self._count -= 1
             del self._calls[address][call.ssrc]
             if not self._calls[address]:
@@ -87,7 +87,7 @@ class Senders:
     def end(self, now_s: float) -> None:
         for calls in self._calls.values():
             for call in calls.values():
-                call.end(endings.STOPPED, now_s)
+                call.end(Ending.STOPPED, now_s)
 
     def _probe(self, packet: Packet, address: Sender, now_s: float) -> None:
         key = address, packet[3]
@@ -103,7 +103,7 @@ class Senders:
             del packets[0]
 
     def _admit(self, key: tuple[Sender, int], now_s: float) -> bool:
-        """False if it is still on probation."""
+        """Ends a newcomer's probation, or returns False if that must go on."""
         packets = self._newcomers[key].in_order()
         if packets is None:
             return False
@@ -115,10 +115,10 @@ class Senders:
             del calls[call.ssrc]
             call.change_ssrc(packets[0], now_s - newcomer.since_s, now_s)
         elif self._count < self._max_senders:
-            call = Call(self._terms, address, packets[0], now_s)
+            call = RtpCall(self._context, address, packets[0], now_s)
             self._count += 1
         else:
-            self._terms.intake.rejected(rejections.TOO_MANY_SENDERS, address)
+            self._context.sink.rejected(rejections.TOO_MANY_SENDERS, address)
             return True
         calls[ssrc] = call
         self._calls[address] = calls

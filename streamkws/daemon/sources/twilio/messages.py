@@ -1,12 +1,12 @@
-"""The JSON messages of a Media Stream."""
+"""Parses the JSON messages of a Media Stream."""
 
 import binascii
 import re
 from dataclasses import dataclass
 
-from streamkws.daemon.sources.feed import DIGITS
-from streamkws.daemon.sources.json_input import JsonObject, as_object, load_object
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.playout import DIGITS
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.session import JsonObject, as_object, load_object
 
 SAMPLE_RATE = 8000
 TRACKS = ("inbound", "outbound")
@@ -19,6 +19,8 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 @dataclass(slots=True)
 class Start:
+    """Begins a call, and names its tracks."""
+
     stream_sid: str
     tracks: tuple[str, ...]
     details: dict[str, str]
@@ -26,6 +28,8 @@ class Start:
 
 @dataclass(slots=True)
 class Media:
+    """Carries a piece of one track's audio."""
+
     track: str
     timestamp_ms: int
     mulaw: bytes
@@ -33,15 +37,17 @@ class Media:
 
 @dataclass(slots=True)
 class Dtmf:
+    """Reports a key that the caller pressed."""
+
     digit: str
 
 
 class Stop:
-    pass
+    """Ends a call."""
 
 
 def parse_message(text: bytes | bytearray) -> Start | Media | Dtmf | Stop | None:
-    """None for one that says nothing about the audio, such as `connected` or `mark`."""
+    """Returns the message, or None if it says nothing about the audio, as `connected` and `mark`."""
     message = load_object(text)
     match message.get("event"):
         case "media":

@@ -1,12 +1,13 @@
-"""The wire format: a line of JSON, then as many bytes of further JSON and of payload as it announces."""
+"""Reads and writes messages: a line of JSON, then as many bytes of data and payload as it announces."""
 
+import functools
 import json
 from dataclasses import dataclass
 
 from streamkws.audio.pcm import PcmFormat
-from streamkws.daemon.sources import keys
-from streamkws.daemon.sources.json_input import JsonObject, as_object, load_object
-from streamkws.daemon.sources.malformed import Malformed
+from streamkws.daemon.sources.rejections import Malformed
+from streamkws.daemon.sources.session import JsonObject, as_object, load_object
+from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE
 
 MAX_JSON_BYTES = 65536  # for the line, and again for the data
 MAX_PAYLOAD_BYTES = 1 << 20
@@ -18,12 +19,16 @@ _ENCODINGS = {2: "s16le", 3: "s24le", 4: "s32le"}
 
 @dataclass(slots=True)
 class Message:
+    """One message from a client, with the data of its line and of its body joined."""
+
     type: str
     data: JsonObject
     payload: bytes = b""
 
 
 class MessageParser:
+    """Cuts a connection's bytes into messages."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._header: tuple[Message, int, int] | None = None  # with the lengths of data and payload
@@ -32,7 +37,7 @@ class MessageParser:
         self._buffer += data
 
     def next(self) -> Message | None:
-        """None until another is whole."""
+        """Returns the next message, or None until it is whole."""
         if self._header is None:
             end = self._buffer.find(b"\n", 0, MAX_JSON_BYTES)
             if end < 0:
@@ -53,7 +58,7 @@ class MessageParser:
 
 
 def encode(kind: str, data: JsonObject) -> bytes:
-    """The data follows the line, since a client's line length is limited."""
+    """Returns a message's bytes. The data follows the line, since clients limit a line's length."""
     body = json.dumps(data).encode()
     return json.dumps({"type": kind, "data_length": len(body)}).encode() + b"\n" + body
 
@@ -64,7 +69,7 @@ def read_format(data: JsonObject) -> PcmFormat:
         type(rate) is int
         and type(width) is int
         and type(channels) is int
-        and keys.LOWEST_RATE <= rate <= keys.HIGHEST_RATE
+        and LOWEST_RATE <= rate <= HIGHEST_RATE
         and width in _ENCODINGS
         and 1 <= channels <= MAX_CHANNELS
     ):
@@ -78,7 +83,7 @@ def read_timestamp(data: JsonObject) -> int | None:
 
 
 def read_names(data: JsonObject) -> frozenset[str]:
-    """Empty if any wake word will do."""
+    """Returns the wake words that a client asks for, which are none if any will do."""
     names = data.get("names") or []
     if not isinstance(names, list) or not all(name is None or isinstance(name, str) for name in names):
         raise Malformed("invalid message")
@@ -86,7 +91,7 @@ def read_names(data: JsonObject) -> frozenset[str]:
 
 
 def read_context(data: JsonObject) -> JsonObject:
-    """The fields that replies must echo."""
+    """Returns the fields that replies must echo."""
     if data.get("context") is None:
         return {}
     context = as_object(data["context"])
@@ -121,3 +126,14 @@ def _length(value: object, limit: int) -> int:
     if value > limit:
         raise Malformed("oversized message")
     return value
+
+
+@functools.lru_cache(maxsize=16)
+def describe(phrases: tuple[str, ...], languages: tuple[str, ...]) -> bytes:
+    about = {"attribution": {"name": "streamkws", "url": ""}, "installed": True, "version": None}
+    models = [
+        {"name": phrase, "description": phrase, "phrase": phrase, "languages": languages, **about}
+        for phrase in phrases
+    ]
+    program = {"name": "streamkws", "description": "Typed wake words", "models": models, **about}
+    return encode("info", {"wake": [program]})
