@@ -16,10 +16,9 @@ from streamkws.confidence.calibration import confidence_of
 from streamkws.corpora import read_corpus
 from streamkws.model.folder import Model, shipped_folder
 from streamkws.settings.keywords import read_keywords
-from streamkws.tools.evaluation.journal import Journal
-from streamkws.tools.evaluation.listening import listen
+from streamkws.tools.evaluation.figures import Ranking
 from streamkws.tools.evaluation.matching import match
-from streamkws.tools.evaluation.ranking import Ranking
+from streamkws.tools.evaluation.spotting import Journal, listen
 from streamkws.tools.evaluation.truth import Truth
 
 BUDGETS = (0.2, 2)

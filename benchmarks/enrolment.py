@@ -24,10 +24,10 @@ from streamkws.profiles.enrolment.enroller import Enroller
 from streamkws.profiles.enrolment.takes import Recording
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.phones import CONSONANTS, VOWELS
-from streamkws.training.corpus import HELD_OUT
-from streamkws.training.effort import Effort
-from streamkws.training.examples import GAP, spliced
-from streamkws.training.held_out import HeldOut
+from streamkws.training.data.augmentation import GAP, spliced
+from streamkws.training.data.corpus import HELD_OUT
+from streamkws.training.data.held_out import HeldOut
+from streamkws.training.sizes import Effort
 from streamkws.training.work import Work
 
 SPEAKERS, WORDS_EACH = 50, 4

@@ -29,12 +29,12 @@ from streamkws.adaptation.spaces import MixtureSpace
 from streamkws.confidence.calibration import confidence_of
 from streamkws.model.folder import Model
 from streamkws.pipeline.scoring import Candidate
-from streamkws.training.command_runs import utterances_in
-from streamkws.training.confidence_steps import gather
-from streamkws.training.discriminative import METHODS, train_weights
-from streamkws.training.effort import GAUSSIAN, Effort
-from streamkws.training.runs import candidates_in, first_stage_of
-from streamkws.training.trials import Trials
+from streamkws.training.confidence.command_runs import utterances_in
+from streamkws.training.confidence.discriminative import METHODS, train_weights
+from streamkws.training.confidence.keyword_runs import candidates_in, first_stage_of
+from streamkws.training.confidence.steps import gather
+from streamkws.training.confidence.trials import Trials
+from streamkws.training.sizes import GAUSSIAN, Effort
 from streamkws.training.work import Work
 
 CACHE = Path.home() / ".cache/kwsbench"

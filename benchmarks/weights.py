@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from streamkws.training.confidence_steps import fit_confidence, gather
-from streamkws.training.discriminative import METHODS
-from streamkws.training.effort import Effort
-from streamkws.training.runs import rates_of
-from streamkws.training.trials import Trials
+from streamkws.training.confidence.discriminative import METHODS
+from streamkws.training.confidence.keyword_runs import rates_of
+from streamkws.training.confidence.steps import fit_confidence, gather
+from streamkws.training.confidence.trials import Trials
+from streamkws.training.sizes import Effort
 from streamkws.training.work import Work
 
 RATES = (0.02, 0.2, 2)

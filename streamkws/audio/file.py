@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.audio.blocks import reblock
+from streamkws.audio.blocks import in_phase_means, reblock
 from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT
-from streamkws.audio.mix import in_phase_means
 from streamkws.audio.parts import Input, Pipe
 from streamkws.audio.pcm import PcmFormat
 from streamkws.audio.samples import CHUNK_SAMPLES

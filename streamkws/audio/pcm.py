@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.audio.mix import mix_down
+from streamkws.audio.blocks import mix_down
 from streamkws.audio.samples import floats_of
 
 Decode = Callable[[bytes], Floats]

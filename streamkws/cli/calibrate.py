@@ -15,10 +15,9 @@ from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.tools.recalibration.commands import command_stages
-from streamkws.tools.recalibration.folder import CHECKPOINTS, check_target, write_model
-from streamkws.tools.recalibration.job import Fitted, Job
+from streamkws.tools.recalibration.keywords import Recalibration
+from streamkws.tools.recalibration.plan import CHECKPOINTS, Fitted, Job, check_target, write_model
 from streamkws.tools.recalibration.probes import rare_words
-from streamkws.tools.recalibration.spotting import Recalibration
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from streamkws.cli.console import write_line
 from streamkws.cli.options import spotter_settings
-from streamkws.tools.advice.grade import GRADES
-from streamkws.tools.advice.review import Review, review
+from streamkws.tools.advice.review import GRADES, Review, review
 
 MOST_LISTED = 4  # of readings, pronunciations and clashes
 FEWEST_SUMMED_UP = 5

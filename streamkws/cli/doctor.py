@@ -18,8 +18,7 @@ from streamkws.daemon.audio_check import describe
 from streamkws.daemon.sources.microphone import Microphone, Recorder, inputs, with_advice
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.verifier.cache import cached_path
-from streamkws.verifier.seal import is_intact
+from streamkws.verifier.cache import cached_path, is_intact
 from streamkws.verifier.verifier import Verifier
 
 log = logging.getLogger(__name__)

@@ -12,11 +12,9 @@ from streamkws.corpora import Utterance, read_corpus
 from streamkws.errors import InputError
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.tools.evaluation.figures import Figures
-from streamkws.tools.evaluation.journal import Journal, digest, fingerprint
-from streamkws.tools.evaluation.listening import listen
-from streamkws.tools.evaluation.page import shown
-from streamkws.tools.evaluation.results import REPORT_FILE, RESULTS_FILE, write_results
+from streamkws.tools.evaluation.report import REPORT_FILE, RESULTS_FILE, shown, write_results
 from streamkws.tools.evaluation.saved import read_detections
+from streamkws.tools.evaluation.spotting import Journal, digest, fingerprint, listen
 from streamkws.tools.evaluation.truth import Truth
 
 log = logging.getLogger(__name__)

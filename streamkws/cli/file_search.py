@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from streamkws.arrays import Floats
-from streamkws.audio.blocks import reblock
+from streamkws.audio.blocks import check_channel, mix_down, reblock
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.audio.mix import check_channel, mix_down
 from streamkws.audio.pcm import PcmFormat
 from streamkws.detection import Detection
 from streamkws.errors import InputError

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from streamkws.errors import InputError
 from streamkws.model.folder import SHIPPED, shipped_folder
-from streamkws.training.discriminative import METHODS
-from streamkws.training.effort import FURTHER, GAUSSIAN, Effort
+from streamkws.training.confidence.discriminative import METHODS
 from streamkws.training.recipe import Recipe, train
+from streamkws.training.sizes import FURTHER, GAUSSIAN, Effort
 
 log = logging.getLogger(__name__)
 

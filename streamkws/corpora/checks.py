@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from streamkws.audio.blocks import check_channel
 from streamkws.audio.file import open_audio
-from streamkws.audio.mix import check_channel
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.utterance import Label, Side, Utterance
 from streamkws.errors import InputError

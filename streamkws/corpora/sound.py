@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from streamkws.arrays import Floats
+from streamkws.audio.blocks import in_phase_means
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.audio.mix import in_phase_means
 from streamkws.corpora.utterance import Utterance, by_file
 
 

@@ -19,8 +19,8 @@ from streamkws.errors import InputError
 from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.search.vocabulary import Vocabulary
 from streamkws.text.language import Language
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
+from streamkws.text.pronounce import language_of
 
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models"

@@ -16,8 +16,8 @@ from streamkws.adaptation.profile import Memory
 from streamkws.adaptation.propagation import contour_of
 from streamkws.keyword import Keyword
 from streamkws.model.folder import Model
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
+from streamkws.text.pronounce import language_of
 
 FORMAT = 1
 _CARD = "profile.json"

@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from streamkws.errors import InputError
-from streamkws.text import mandarin_numbers, phones, pinyin
+from streamkws.text import phones, pinyin
 from streamkws.text.language import Guesses, Language, check_length, normalised
+from streamkws.text.numbers import MAX_CARDINAL_DIGITS, engine
 from streamkws.text.phones import Phones
 from streamkws.text.pinyin import ANY_TONE, FINALS, INITIALS, NEUTRAL, Syllable, phones_of, syllables_of
 from streamkws.text.pronunciation import MAX_PRONUNCIATIONS, Pronunciation, any_of, distinct, in_sequence
@@ -21,9 +22,8 @@ MOST_TONINGS = 2500  # of pinyin without tones: enough for five syllables
 LONGEST_FILLER_WORD = 2
 HAN = "\u3007\u3400-\u9fff\U00020000-\U000323af"
 _LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u0251\u0300-\u036f"
-_PIECE = re.compile(
-    rf"([{HAN}]+)|({mandarin_numbers.NUMBER})|([{_LATIN}](?:[{_LATIN}']|(?<=[uU]):|(?<!\d)\d(?!\d))*)|(\S)"
-)
+_NUMBER = r"\d+(?:,\d{3})*(?::\d+|(?:\.\d+)?%?)"
+_PIECE = re.compile(rf"([{HAN}]+)|({_NUMBER})|([{_LATIN}](?:[{_LATIN}']|(?<=[uU]):|(?<!\d)\d(?!\d))*)|(\S)")
 _LETTER_NAMES = (
     "ei1 bi4 xi1 di4 yi4 ai2fu5 ji4 ei2chi5 ai4 zhei4 kei4 ai2le5 ai2mu5 en1 ou1 pi4 ke5you1 a4 ai2si5"
     " ti4 you1 wei1 da2bu5liu5 ai2ke5si5 wai4 zei4"
@@ -31,6 +31,7 @@ _LETTER_NAMES = (
 _SYMBOLS = {"+": "加", "&": "和", "=": "等于", "#": "井号", "°": "度", "@": "艾特", "%": "百分号"}
 _CHANGING = {Syllable("y", "i", 1), Syllable("b", "u", 4)}  # as in 一 and 不
 Ways = list[Pronunciation]  # in which each word is one syllable
+_DIGITS = str.maketrans("0123456789", "零一二三四五六七八九")
 
 
 class Mandarin(Language):
@@ -106,8 +107,8 @@ class Mandarin(Language):
 
     def _words(self, text: str, longest: int) -> list[str]:
         plain = re.sub(
-            mandarin_numbers.NUMBER,
-            lambda number: mandarin_numbers.readings(number[0], number.string[number.end() :][:1])[0],
+            _NUMBER,
+            lambda number: _number_readings(number[0], number.string[number.end() :][:1])[0],
             normalised(self._plain(text)),
         )
         runs = re.findall(rf"[{HAN}]+|[^\W_{HAN}]+", plain)
@@ -121,7 +122,7 @@ class Mandarin(Language):
             if characters:
                 yield self._read(characters)
             elif number:
-                yield any_of(map(self._read, mandarin_numbers.readings(number, plain[piece.end() :])))
+                yield any_of(map(self._read, _number_readings(number, plain[piece.end() :])))
             elif letters:
                 yield _read_letters(letters, plain, guesses)
             elif other in _SYMBOLS:
@@ -195,3 +196,35 @@ def _as_spoken(way: Pronunciation, typed_as_pinyin: bool) -> Ways:
 def _joined(way: Pronunciation) -> Pronunciation:
     """A short keyword is one word, so that the filler's own copy of it is known and left out."""
     return replace(way, words=(sum(way.words, ()),)) if 0 < len(way.words) <= LONGEST_FILLER_WORD else way
+
+
+def _number_readings(written: str, following: str = "") -> list[str]:
+    """In characters. `following` is the text after the number."""
+    if written.endswith("%"):
+        return [f"百分之{reading}" for reading in _amounts(written[:-1])[:1]]
+    if ":" in written:
+        hour, minute = written.replace(",", "").split(":")
+        minutes = ("零" if minute[0] == "0" else "") + _amounts(minute)[0]
+        endings = (
+            [minutes, f"{minutes}分", *(["半"] if minute == "30" else [])] if minute.strip("0") else [""]
+        )
+        return [f"{_amounts(hour)[-1]}点{ending}" for ending in endings]
+    if not written.isdigit() or (len(written) <= 2 and written[0] != "0"):
+        return _amounts(written)
+    digits = written.translate(_DIGITS)
+    spelt = list(dict.fromkeys([digits, digits.replace("一", "幺")]))
+    if written[0] == "0" or len(written) > MAX_CARDINAL_DIGITS:
+        return spelt
+    is_year = len(written) == 4 and following.startswith("年")
+    is_amount = not is_year and (written.endswith("00") or (len(written) <= 4 and following))
+    return _amounts(written) + spelt if is_amount else spelt + _amounts(written)
+
+
+def _amounts(written: str) -> list[str]:
+    whole, point, decimals = written.replace(",", "").partition(".")
+    if len(whole) > MAX_CARDINAL_DIGITS:
+        return [written.replace(",", "").replace(".", "点").translate(_DIGITS)]
+    cardinal = engine("zh").format_number(int(whole), ruleset_names=["spellout-cardinal"]).text
+    tail = f"点{decimals.translate(_DIGITS)}" if point else ""
+    colloquial = re.sub("^二(?=$|[百千万亿])|(?<=[万亿零])二(?=[百千])", "两", cardinal)
+    return [reading + tail for reading in dict.fromkeys([cardinal, colloquial])]

@@ -1,21 +1,41 @@
 """Turn a keyword into every pronunciation that the search should listen for."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.text.language import Guesses
-from streamkws.text.languages import language_of
-from streamkws.text.lexicon import Lexicon
+from streamkws.text.english import English
+from streamkws.text.language import Guesses, Language
+from streamkws.text.lexicon import ENGLISH, MANDARIN, PLAIN, Lexicon
+from streamkws.text.mandarin import Mandarin
 from streamkws.text.pronunciation import Pronunciation, distinct
-from streamkws.text.templates import refuse_templates
-
-__all__ = ["Pronouncer", "Pronunciation"]
 
 log = logging.getLogger(__name__)
+
+_LANGUAGES = {ENGLISH: English, MANDARIN: Mandarin, PLAIN: Language}
+__all__ = ["Pronouncer", "Pronunciation"]
+_EACH = "give each wording as a keyword of its own"
+_FIXED = "keep only the words that are always said, or give each wording as a keyword of its own"
+_OPERATOR = re.compile(r"(?<=\S)\s+(OR|AND|NOT|NEAR(?:/\d+)?)\s+(?=\S)")
+_SYNTAX = {
+    r"\|+": f"does not combine phrases; {_EACH}",
+    r"\[.*?\]|\{.*?\}|<.*?>|[][{}]": f"is not filled in or left out; {_FIXED}",
+    r"(?<=[^\W\d_])\([^\W\d_]+\)": f"is not optional; {_EACH}",
+    r"(?<=[^\W\d_]{2})\*|\*(?=[^\W\d_]{2})|\.[*+]|\\\S?|__+": f"is not a wildcard; {_FIXED}",
+}
+
+
+def language_of(lexicon: Lexicon) -> Language:
+    if lexicon.rules not in _LANGUAGES:
+        raise InputError(
+            f'{lexicon.folder}: the lexicon\'s rules "{lexicon.rules}" are not known; upgrade streamkws'
+        )
+    return _LANGUAGES[lexicon.rules](lexicon)
 
 
 class Pronouncer:
@@ -59,3 +79,16 @@ class Pronouncer:
 def _name(keyword: Keyword) -> str:
     phrase = "".join(character if character.isprintable() else " " for character in keyword.phrase)
     return f'{keyword.origin}: "{phrase}"' if keyword.origin else f'"{phrase}"'
+
+
+def refuse_templates(text: str, lexicon: Lexicon) -> None:
+    """A word that the lexicon lists is a word, whatever its signs."""
+    words = unicodedata.normalize("NFKC", text).split()
+    plain = " ".join("x" if not word.isalnum() and lexicon.lookup(word.lower()) else word for word in words)
+    for pattern, problem in _SYNTAX.items():
+        if found := re.search(pattern, plain):
+            raise InputError(f'"{found[0]}" {problem}')
+    if (found := _OPERATOR.search(plain)) and not _OPERATOR.sub(" ", plain).isupper():
+        raise InputError(
+            f'"{found[1]}" does not combine phrases; {_EACH}, or write it in lower case if it is said'
+        )

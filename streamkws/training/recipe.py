@@ -15,15 +15,15 @@ from streamkws.corpora import Utterance
 from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
 from streamkws.model.folder import HEAD_FILE, Model
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
-from streamkws.training import confidence_steps
-from streamkws.training.adaptation_step import prepare_adaptation
-from streamkws.training.corpus import HELD_OUT, pack
-from streamkws.training.effort import Effort
-from streamkws.training.gaussian import steps as gaussian_steps
-from streamkws.training.plain_lexicon import read_plain_lexicon
-from streamkws.training.roles import read_with_roles
+from streamkws.text.pronounce import language_of
+from streamkws.training.adaptation import prepare_adaptation
+from streamkws.training.confidence import steps as confidence_steps
+from streamkws.training.data.corpus import HELD_OUT, pack
+from streamkws.training.data.roles import read_with_roles
+from streamkws.training.gaussians import steps as gaussian_steps
+from streamkws.training.lexicon import read_plain_lexicon
+from streamkws.training.sizes import Effort
 from streamkws.training.work import Work
 
 log = logging.getLogger(__name__)
@@ -65,9 +65,9 @@ def _steps(recipe: Recipe) -> dict[str, Step]:
     elif not importlib.util.find_spec("torch"):
         raise InputError('training a network needs torch: pip install "streamkws[train]"')
     else:
-        from streamkws.training import acoustic_steps
+        from streamkws.training.networks import steps as network_steps
 
-        acoustic = acoustic_steps.STEPS
+        acoustic = network_steps.STEPS
     return acoustic | {
         "calibrate": partial(confidence_steps.calibrate, method=recipe.weights),
         "commands": confidence_steps.calibrate_commands,

@@ -11,15 +11,15 @@ from streamkws.arrays import Bytes
 from streamkws.model.folder import Model
 from streamkws.model.storage import read_arrays
 from streamkws.text.language import Language
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
-from streamkws.training.channel import Channel
-from streamkws.training.corpus import HELD_OUT, SPEECH, Corpus
-from streamkws.training.effort import Effort
-from streamkws.training.held_out import HeldOut
-from streamkws.training.labels import Labels
-from streamkws.training.transcripts import Alignment, Transcript, transcripts_of
-from streamkws.training.vocabulary import count_words
+from streamkws.text.pronounce import language_of
+from streamkws.training.data.augmentation import Channel
+from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus
+from streamkws.training.data.held_out import HeldOut
+from streamkws.training.data.labels import Labels
+from streamkws.training.data.transcripts import Alignment, Transcript, transcripts_of
+from streamkws.training.data.vocabulary import count_words
+from streamkws.training.sizes import Effort
 
 
 @dataclass(frozen=True)

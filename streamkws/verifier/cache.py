@@ -14,7 +14,6 @@ import platformdirs
 
 from streamkws.errors import InputError
 from streamkws.model.folder import TUNING_FILE
-from streamkws.verifier.seal import is_intact
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +22,9 @@ RETRY_AFTER_S = 24 * 3600
 _STEM = (
     "whisper-base-encoder-2"  # the number changes with the conversion, or with the weights that are pinned
 )
+# In protobuf a field may be appended to a message, so the file stays valid ONNX: this begins its doc_string.
+_FIELD = bytes([6 << 3 | 2, 64])
+_SEAL_BYTES = len(_FIELD) + 64
 
 
 def _cache() -> Path:
@@ -92,3 +94,22 @@ def encoder_path(model: Path | None, *, insist: bool) -> Path:
         with contextlib.suppress(OSError):
             failure.touch()
         raise
+
+
+def sealed(graph: bytes, name: str) -> bytes:
+    """The hash covers the file's name too, which says what it was converted from."""
+    return graph + _seal(graph, name)
+
+
+def is_intact(path: Path) -> bool:
+    try:
+        data = memoryview(path.read_bytes())
+    except OSError:
+        return False
+    return data[-_SEAL_BYTES:] == _seal(data[:-_SEAL_BYTES], path.name)
+
+
+def _seal(graph: bytes | memoryview, name: str) -> bytes:
+    digest = hashlib.sha256(graph)
+    digest.update(name.encode())
+    return _FIELD + digest.hexdigest().encode()

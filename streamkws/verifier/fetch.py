@@ -17,9 +17,8 @@ from safetensors import SafetensorError, safe_open
 from streamkws.arrays import Floats
 from streamkws.errors import InputError
 from streamkws.model.storage import arrays_in
-from streamkws.verifier.cache import FOLDER_VARIABLE
+from streamkws.verifier.cache import FOLDER_VARIABLE, sealed
 from streamkws.verifier.convert import encoder_graph, tuned
-from streamkws.verifier.seal import sealed
 
 REPOSITORY, FILE_NAME = "openai/whisper-base", "model.safetensors"
 REVISION = "e37978b90ca9030d5170a5c07aadb050351a65bb"

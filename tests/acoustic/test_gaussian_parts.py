@@ -11,12 +11,12 @@ from streamkws.acoustic.cepstra import DELAY, FEATURES, STATIC, CepstrumStream, 
 from streamkws.acoustic.features import RATE, log_mel_of_clip
 from streamkws.acoustic.mixtures import Mixtures
 from streamkws.model.folder import SHIPPED
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
-from streamkws.training.corpus import SPEECH, Clip
-from streamkws.training.gaussian.estimation import Moments, accumulate, doubled, maximised
-from streamkws.training.gaussian.filler import filler_of
-from streamkws.training.transcripts import transcripts_of, untied_states
+from streamkws.text.pronounce import language_of
+from streamkws.training.data.corpus import SPEECH, Clip
+from streamkws.training.data.transcripts import transcripts_of, untied_states
+from streamkws.training.gaussians.estimation import Moments, accumulate, doubled, maximised
+from streamkws.training.gaussians.steps import filler_of
 
 WIDE = FrontEnd.between(100, 7400)
 

@@ -14,9 +14,9 @@ from streamkws.model.folder import FIRST_STAGE_FILES, VERIFIER_FILES, shipped_fo
 from streamkws.model.storage import read_arrays
 from streamkws.search.graph import build_graph
 from streamkws.search.vocabulary import Vocabulary
-from streamkws.training.discriminative import METHODS, objective, train_weights
-from streamkws.training.tails import fit_calibration
-from streamkws.training.trials import Trials, linear_terms
+from streamkws.training.confidence.calibration import fit_calibration
+from streamkws.training.confidence.discriminative import METHODS, objective, train_weights
+from streamkws.training.confidence.trials import Trials, linear_terms
 
 PHONES = 3
 

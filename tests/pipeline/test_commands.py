@@ -18,8 +18,8 @@ from streamkws.confidence.rivals import TERMS, TwinWeights
 from streamkws.confidence.weights import FIT_SIGNS, CommandConfidence
 from streamkws.model.folder import shipped_folder
 from streamkws.model.storage import read_arrays, write_arrays
-from streamkws.training.fisher import discriminant
-from streamkws.training.twins import Contests, fit_twin_weights
+from streamkws.training.confidence.discriminative import discriminant
+from streamkws.training.confidence.twins import Contests, fit_twin_weights
 
 SECOND = 16000
 COMMANDS = ["lights on", "lights off", "open the window", "next song", "cancel"]

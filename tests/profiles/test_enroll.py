@@ -18,9 +18,9 @@ from streamkws.cli import run
 from streamkws.model.folder import SHIPPED
 from streamkws.profiles import open_profile, read_profile
 from streamkws.profiles.enrolment.phone_search import PhoneSearch
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import unstressed
+from streamkws.text.pronounce import language_of
 
 WRITTEN, SAID = "Xiubhrtaigh", "shivawn"
 SENTENCE = f"please call doctor {SAID} in the morning"

@@ -10,8 +10,8 @@ from streamkws.keyword import Keyword
 from streamkws.model.folder import SHIPPED
 from streamkws.text import pinyin
 from streamkws.text.pronounce import Pronouncer
-from streamkws.training.corpus import Clip
-from streamkws.training.transcripts import transcripts_of, untied_states
+from streamkws.training.data.corpus import Clip
+from streamkws.training.data.transcripts import transcripts_of, untied_states
 
 PRONOUNCER = Pronouncer(SHIPPED / "zh")
 MANDARIN = PRONOUNCER.language

@@ -8,12 +8,11 @@ from streamkws import InputError, cli
 from streamkws.corpora import BadRows
 from streamkws.keyword import Keyword
 from streamkws.model.folder import SHIPPED
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import PLAIN, Lexicon, write_lexicon
-from streamkws.text.pronounce import Pronouncer
-from streamkws.training.corpus import Corpus
-from streamkws.training.plain_lexicon import read_plain_lexicon
-from streamkws.training.roles import read_with_roles
+from streamkws.text.pronounce import Pronouncer, language_of
+from streamkws.training.data.corpus import Corpus
+from streamkws.training.data.roles import read_with_roles
+from streamkws.training.lexicon import read_plain_lexicon
 
 pytest.importorskip("torch", reason="needs the train extra")
 

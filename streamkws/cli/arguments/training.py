@@ -6,7 +6,7 @@ from pathlib import Path
 
 from streamkws.cli.arguments.common import NewCommand, checked, whole_number
 from streamkws.errors import InputError
-from streamkws.training.effort import FURTHER, GAUSSIAN, Effort
+from streamkws.training.sizes import FURTHER, GAUSSIAN, Effort
 
 _RANGES = {"states": (16, 8000), "runs": (2, 100), "keywords": (20, 10_000), "utterances": (20, 10**6)}
 

@@ -1,19 +1,57 @@
 """The figures of an evaluation, as JSON. docs/reference/formats.md defines them."""
 
-from collections import Counter
-from collections.abc import Sequence
+import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.special
 
-from streamkws.tools.evaluation.matching import Matches, Outcome
-from streamkws.tools.evaluation.ranking import Ranking, count_interval, share_interval
+from streamkws.corpora import Side
+from streamkws.tools.evaluation.matching import Heard, Matches, Outcome
+from streamkws.tools.evaluation.saved import TAIL_S
 
+TAIL = 0.025  # on either side of a 95 % interval
 Figures = dict[str, Any]
 
 CURVE_RATES = tuple(round(step * 10**power, 3) for power in (-2, -1, 0) for step in (1, 1.5, 2, 3, 4, 5, 7))
 CURVE_RATES += (10, 15, 20)
 CURVE_SHARES = (0, 0.002, 0.005, 0.01, 0.02, 0.03, *(step / 20 for step in range(1, 21)))
+
+
+class Ranking:
+    def __init__(self, outcomes: Iterable[Outcome]) -> None:
+        confidences: dict[bool, list[float]] = {True: [], False: []}
+        for outcome in outcomes:
+            confidences[outcome.target is not None].append(outcome.finding.confidence)
+        self.hits, self.alarms = np.sort(confidences[True]), np.sort(confidences[False])
+
+    def hits_within(self, false_alarms: float) -> int:
+        """Above the lowest threshold that lets through no more than so many."""
+        if int(false_alarms) >= len(self.alarms):
+            return len(self.hits)
+        return len(self.hits) - int(self.hits.searchsorted(self.alarms[-1 - int(false_alarms)], "right"))
+
+    def auc(self) -> float | None:
+        """The chance that a hit outranks a false alarm."""
+        if not len(self.hits) or not len(self.alarms):
+            return None
+        below = self.alarms.searchsorted(self.hits, "left") + self.alarms.searchsorted(self.hits, "right")
+        return float(below.mean() / 2 / len(self.alarms))
+
+
+def share_interval(part: int, whole: int) -> tuple[float, float]:
+    """Clopper and Pearson's."""
+    low = scipy.special.betaincinv(part, whole - part + 1, TAIL) if part else 0.0
+    high = scipy.special.betaincinv(part + 1, whole - part, 1 - TAIL) if part < whole else 1.0
+    return float(low), float(high)
+
+
+def count_interval(count: int) -> tuple[float, float]:
+    """Garwood's, for the mean of a Poisson count."""
+    low = scipy.special.gammaincinv(count, TAIL) if count else 0.0
+    return float(low), float(scipy.special.gammaincinv(count + 1, 1 - TAIL))
 
 
 def percentage(part: float, whole: float) -> float | None:
@@ -80,3 +118,32 @@ def _accepted(ranking: Ranking, total: int, keyword_hours: float) -> Figures:
 def _timing(outcomes: list[Outcome]) -> Figures:
     errors = [abs(found.end_s - target.said.end_s) for _, found, target in outcomes if target]
     return {"median_end_error_s": round(float(np.median(errors)), 3) if errors else None}
+
+
+def rejection_figures(heard: Sequence[Heard], matches: Matches) -> Figures:
+    """Each time label is an utterance, whatever its phrase; so is each recording or segment that has none."""
+    starts: dict[Side, list[float]] = defaultdict(list)
+    for each in heard:
+        labels = each.utterance.labels
+        starts[each.utterance.side] += (
+            [label.start_s for label in labels] if labels else [each.utterance.start_s]
+        )
+    starts = {side: sorted(set(times)) for side, times in starts.items()}
+    said = {(each.utterance.side, occurrence.start_s) for each in heard for occurrence in each.occurrences}
+    others = {(side, start) for side, times in starts.items() for start in times} - said
+    best: dict[tuple[Side, float], Outcome] = {}
+    for outcome in matches.outcomes:
+        times = starts[outcome.side]
+        at = bisect.bisect_left(times, outcome.finding.end_s - TAIL_S) - 1
+        best.setdefault((outcome.side, times[max(at, 0)]), outcome)
+    ranking = Ranking(outcome for item, outcome in best.items() if outcome.target or item in others)
+    total, kept = len(matches.targets), int(0.9 * len(matches.targets))
+    passed = (
+        int((ranking.alarms >= ranking.hits[-1 - kept]).sum()) if len(ranking.hits) > kept else len(others)
+    )
+    accepted = {share: ranking.hits_within(len(others) * share / 100) for share in (1, 10)}
+    return {
+        "other_utterances": len(others),
+        **{f"accepted_at_{share}%_oov": percentage(hits, total) for share, hits in accepted.items()},
+        "oov_caught_at_10%_rejected": percentage(len(others) - passed, len(others)),
+    }

@@ -7,11 +7,36 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streamkws.corpora import Side
-from streamkws.tools.evaluation.records import Finding, Heard, Occurrence
+from streamkws.corpora import Side, Utterance
 
 LATE_S = 1.0  # a detection may end this long after its keyword
 SHORTEST_S = 0.25  # of a keyword, in choosing between two that are said in a row
+
+
+class Occurrence(NamedTuple):
+    keyword: str
+    start_s: float
+    end_s: float
+    counts: bool = True  # if not, a detection here is neither a hit nor a false alarm
+    context: str = ""  # the transcript around it
+    doubtful: bool = False  # the transcript fits the audio badly here
+
+
+class Finding(NamedTuple):
+    """As much of a detection as scoring needs."""
+
+    keyword: str
+    start_s: float
+    end_s: float
+    confidence: float
+    accepted: bool = True
+
+
+class Heard(NamedTuple):
+    utterance: Utterance
+    seconds: float
+    occurrences: list[Occurrence]
+    findings: list[Finding]
 
 
 @dataclass(slots=True)

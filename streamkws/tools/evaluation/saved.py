@@ -13,7 +13,7 @@ from streamkws.corpora.checks import existing
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
-from streamkws.tools.evaluation.records import Finding
+from streamkws.tools.evaluation.matching import Finding
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from streamkws.keyword import Keyword
 from streamkws.model.folder import Model
 from streamkws.text.language import normalised
 from streamkws.tools.evaluation.alignment import Aligner
-from streamkws.tools.evaluation.records import Occurrence
+from streamkws.tools.evaluation.matching import Occurrence
 from streamkws.tools.evaluation.transcript import CONTEXT_WORDS, Finder, Transcript
 
 

@@ -10,12 +10,17 @@ from streamkws.model.folder import FIRST_STAGE_FILES, VERIFIER_FILES
 from streamkws.model.storage import read_arrays
 from streamkws.pipeline.first_stage import FirstStage
 from streamkws.text.pronounce import Pronouncer
-from streamkws.tools.evaluation.listening import listen
 from streamkws.tools.evaluation.matching import match
+from streamkws.tools.evaluation.spotting import listen
 from streamkws.tools.evaluation.truth import Truth
-from streamkws.tools.recalibration.correction import fit_correction
-from streamkws.tools.recalibration.counting import Alarms, counts_of, seem_said, warn_of_said
-from streamkws.tools.recalibration.job import Fitted, Job
+from streamkws.tools.recalibration.correction import (
+    Alarms,
+    counts_of,
+    fit_correction,
+    seem_said,
+    warn_of_said,
+)
+from streamkws.tools.recalibration.plan import Fitted, Job
 
 
 def command_stages(job: Job) -> Iterator[tuple[str, Fitted]]:

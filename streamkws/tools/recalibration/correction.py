@@ -4,14 +4,19 @@ The correction adds `shift + slope * log(rate)` to the log of each expected rate
 calibration, so little audio changes little.
 """
 
+import logging
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
 
-from streamkws.arrays import Doubles, Flags
+from streamkws.arrays import Doubles, Flags, Longs
 from streamkws.confidence.calibration import Calibration
+from streamkws.pipeline.first_stage import FirstStage
+
+log = logging.getLogger(__name__)
 
 LEVELS = np.array([0.2, 0.6, 2.0, 6.0])  # expected rates at which alarms are counted
 PRIOR_DEVIATIONS = np.array([0.7, 0.15])  # of the shift and the slope
@@ -22,6 +27,7 @@ PROBE_ERROR = 0.3  # by which the log rate of real keywords may be above that of
 OWN_LEVELS = 3  # one keyword's poorer candidates say little about its false alarms
 OWN_DISPERSION = 2.0  # alarms come in bunches, which a few keywords cannot show
 _ENDS = np.log(LEVELS[[0, -1]])
+SURE = 0.02  # false alarms that may be expected in all the audio, or in an hour if there is less
 
 
 class Correction(NamedTuple):
@@ -100,3 +106,28 @@ def _fit(
         return float(misfit + (((parameters - prior) / deviations) ** 2).sum() / 2)
 
     return np.asarray(scipy.optimize.minimize(loss, prior, bounds=[(-5, 5), SLOPES]).x)
+
+
+class Alarms(NamedTuple):
+    keyword: Longs
+    rate: Doubles  # that the model expects at its score
+    weight: Doubles
+
+
+def counts_of(alarms: Alarms, stage: FirstStage, calibration: Calibration) -> Counts:
+    keywords = len(stage.targets)
+    seen = [np.bincount(alarms.keyword, alarms.weight * (alarms.rate <= at), keywords) for at in LEVELS]
+    expected = [expected_rates(calibration, stage.traits(number, False)) for number in range(keywords)]
+    return Counts(np.transpose(seen), np.array(expected))
+
+
+def seem_said(alarms: Alarms, keywords: int, hours: float) -> Flags:
+    """Without a transcript, a keyword with so sure a detection is taken to be spoken in the audio."""
+    return np.isin(np.arange(keywords), alarms.keyword[alarms.rate < SURE / max(hours, 1)])
+
+
+def warn_of_said(phrases: Sequence[str], said: Flags) -> None:
+    for phrase in np.array(phrases, object)[said]:
+        log.warning(
+            '"%s" seems to be said in this audio, so it is left out; a transcript would settle it', phrase
+        )

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamkws.errors import InputError
 from streamkws.model.folder import Model
-from streamkws.training.held_out import MOST_OCCURRENCES
+from streamkws.training.data.held_out import MOST_OCCURRENCES
 
 PHONES = range(4, 9)  # of a probe; longer words have too few false alarms to count
 RARE = 1e-5  # a word's probability: once in ten hours of talk

@@ -10,9 +10,9 @@ from streamkws.arrays import Doubles
 from streamkws.confidence.weights import Confidence, Weights
 from streamkws.errors import InputError
 from streamkws.tools.recalibration.correction import LEVELS
-from streamkws.training.discriminative import METHODS, train_weights
-from streamkws.training.runs import Found, rates_of
-from streamkws.training.trials import Trials
+from streamkws.training.confidence.discriminative import METHODS, train_weights
+from streamkws.training.confidence.keyword_runs import Found, rates_of
+from streamkws.training.confidence.trials import Trials
 
 STEPS = 300
 FEWEST_TRIALS = 20  # of each kind, hits and false alarms

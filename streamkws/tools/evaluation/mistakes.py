@@ -1,0 +1,76 @@
+"""The worst misses and false alarms, and their sound."""
+
+import io
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from streamkws.acoustic.features import RATE
+from streamkws.corpora import Side, Utterance, sounds_of
+from streamkws.pipeline.samples import at_model_rate
+from streamkws.tools.evaluation.matching import Finding, Matches, Occurrence
+
+MARGIN_S, LONGEST_S = 1.0, 8.0
+
+
+class Example(NamedTuple):
+    keyword: str
+    audio: Path
+    start_s: float
+    end_s: float
+    confidence: float | None  # None for a miss that was not even a candidate
+    accepted: bool = False
+    context: str = ""
+    doubtful: bool = False
+    channel: int | None = None
+
+
+def _example(of: Occurrence | Finding, side: Side, confidence: float | None) -> Example:
+    return Example(of.keyword, side.audio, of.start_s, of.end_s, confidence, channel=side.channel)
+
+
+def misses(matches: Matches) -> list[Example]:
+    """The least confident first."""
+    found = [
+        _example(said, each.side, confidence)._replace(context=said.context, doubtful=said.doubtful)
+        for each in matches.targets
+        if not (each.found and each.found.accepted)
+        for said, confidence in [(each.said, each.found.confidence if each.found else None)]
+    ]
+    return sorted(found, key=lambda each: (each.confidence is not None, each.confidence))
+
+
+def false_alarms(matches: Matches) -> list[Example]:
+    """The most confident first. After those that were accepted come the nearest to it."""
+    return [
+        _example(found, side, found.confidence)._replace(accepted=found.accepted)
+        for side, found, target in matches.outcomes
+        if not target
+    ]
+
+
+def worst(examples: Sequence[Example], count: int) -> list[Example]:
+    """The first so many, except that the keywords take turns, so that one cannot fill the list."""
+    turns: dict[str, itertools.count[int]] = defaultdict(itertools.count)
+    ranks = sorted((not each.accepted, next(turns[each.keyword]), at) for at, each in enumerate(examples))
+    return [examples[at] for at in sorted(rank[-1] for rank in ranks[:count])]
+
+
+def clips_of(examples: Iterable[Example]) -> dict[Example, bytes]:
+    """As FLAC, which every browser plays."""
+    cuts = {}
+    for example in examples:
+        start_s = max(example.start_s - MARGIN_S, 0)
+        end_s = min(example.end_s + MARGIN_S, start_s + LONGEST_S)
+        cuts[example] = Utterance(example.audio, "", start_s=start_s, end_s=end_s, channel=example.channel)
+    encoded = {}
+    for cut, rate, chunks in sounds_of(dict.fromkeys(cuts.values())):
+        samples, file = np.concatenate([*at_model_rate(chunks, rate)]), io.BytesIO()
+        soundfile.write(file, samples.clip(-1, 1), RATE, format="FLAC")
+        encoded[cut] = file.getvalue()
+    return {example: encoded[cut] for example, cut in cuts.items()}

@@ -1,0 +1,84 @@
+"""The user's audio in parts of a few minutes. A part fits in memory, and is the unit of a checkpoint."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from streamkws.acoustic.features import FRAME_S, RATE
+from streamkws.arrays import Floats
+from streamkws.corpora import sounds_of
+from streamkws.model.folder import Model
+from streamkws.pipeline.endpointer import Endpointer
+from streamkws.pipeline.samples import at_model_rate, scores_of
+from streamkws.tools.evaluation.matching import Heard
+
+PART_S = 120.0
+EDGE_S = 0.3  # of quiet around an utterance, which count as speech, as in the recipe
+_SILENCE = np.zeros(RATE, np.float32)  # settles what is pending at a part's end
+
+
+class Part:
+    """`transcribed_only` are the phrases that may well be said wherever there is no transcript."""
+
+    narrowband = False  # each candidate's own spectrum decides
+
+    def __init__(self, transcribed_only: Collection[str]) -> None:
+        self.hours = 0.0
+        self._transcribed_only = transcribed_only
+        self._pieces: list[Floats] = []
+        self._said: dict[str, list[tuple[float, float, bool]]] = defaultdict(list)
+        self._untranscribed: list[tuple[float, float]] = []
+
+    def add(self, samples: Floats, heard: Heard, start_s: float) -> None:
+        """`start_s` is where the samples lie in their file."""
+        here_s, length_s = self.hours * 3600, len(samples) / RATE
+        shift_s = here_s - start_s
+        for said in heard.occurrences:
+            if said.start_s < start_s + length_s and said.end_s > start_s:
+                counts = said.counts and not said.doubtful
+                self._said[said.keyword].append((said.start_s + shift_s, said.end_s + shift_s, counts))
+        if not heard.utterance.text:
+            self._untranscribed.append((here_s, here_s + length_s))
+        self._pieces.append(samples)
+        self.hours += length_s / 3600
+
+    def samples(self) -> Iterator[Floats]:
+        yield from self._pieces
+        yield _SILENCE
+
+    def match(self, phrase: str, start: int, stop: int) -> int | None:
+        start_s, end_s = start * FRAME_S, stop * FRAME_S
+        said = self._said.get(phrase, ())
+        for number, (first_s, last_s, counts) in enumerate(said):
+            if counts and first_s < (start_s + end_s) / 2 < last_s:
+                return number
+        moot = [*said, *(self._untranscribed if phrase in self._transcribed_only else ())]
+        return None if any(span[0] < end_s and start_s < span[1] for span in moot) else -1
+
+    def occurrences(self, phrases: Sequence[str]) -> int:
+        return sum(counts for phrase in phrases for *_, counts in self._said.get(phrase, ()))
+
+    def speech_hours(self, model: Model) -> float:
+        endpointer, scores = Endpointer(model), scores_of(model, self.samples(), RATE)
+        frames = [stop - start for piece in scores for start, stop in endpointer.advance(piece)]
+        seconds = sum(frames) * model.acoustics.frame / RATE + 2 * EDGE_S * len(frames)
+        return min(seconds / 3600, self.hours)
+
+
+def parts_of(heard: Sequence[Heard], transcribed_only: Collection[str], most_hours: float) -> Iterator[Part]:
+    by_utterance = {each.utterance: each for each in heard}
+    part, hours = Part(transcribed_only), 0.0
+    for utterance, rate, chunks in sounds_of(by_utterance):
+        start_s = utterance.start_s
+        for samples in filter(len, at_model_rate(chunks, rate)):
+            part.add(samples, by_utterance[utterance], start_s)
+            start_s += len(samples) / RATE
+            if hours + part.hours >= most_hours:
+                yield part
+                return
+            if part.hours * 3600 >= PART_S:
+                yield part
+                part, hours = Part(transcribed_only), hours + part.hours
+    if part.hours:
+        yield part

@@ -1,0 +1,1 @@
+"""Trains a model's confidence weights and calibration, by running the spotter over held-out speech."""

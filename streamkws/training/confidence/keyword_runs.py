@@ -1,0 +1,141 @@
+"""Runs of the spotter over speech whose words are known, as the AUC paper has them.
+
+The recipe makes them on held-out speech, and `streamkws calibrate` on the user's.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from streamkws.acoustic.features import FRAME
+from streamkws.acoustic.stream import AcousticStream, scores_in
+from streamkws.acoustic.window import Span, Window
+from streamkws.arrays import Doubles, Floats, Longs
+from streamkws.confidence.calibration import Calibration
+from streamkws.confidence.weights import Confidence
+from streamkws.keyword import Keyword
+from streamkws.model.folder import Model
+from streamkws.pipeline.first_stage import CandidateSearch, FirstStage
+from streamkws.pipeline.scoring import DOUBT_FA_PER_HOUR
+from streamkws.search.decoder import Hypothesis
+from streamkws.text.pronounce import Pronouncer
+from streamkws.training.confidence.trials import Trials, linear_terms
+from streamkws.verifier.verifier import Verifier
+
+ALL_VERIFIED_FA_PER_HOUR = 2.0  # poorer false alarms are verified only in a sample
+RUN_NUMBERS = 10**8  # set aside for each run's events
+
+
+class Speech(Protocol):
+    hours: float
+    narrowband: bool
+
+    def samples(self) -> Iterator[Floats]:
+        """At the model's rate, and the same each time."""
+
+    def match(self, phrase: str, start: int, stop: int) -> int | None:
+        """A number for the place, if the phrase is said in these frames; -1 if not; None if that is moot."""
+
+    def occurrences(self, phrases: Sequence[str]) -> int: ...
+
+
+class Found(NamedTuple):
+    trials: Trials
+    places: Longs  # (rows, 3): the start and stop of each candidate, and the frame at which it was found
+    traits: Doubles  # of every keyword, found or not
+    occurrences: Longs  # a scalar
+    hours: Doubles  # a scalar
+
+
+def first_stage_of(model: Model, phrases: Sequence[str]) -> FirstStage:
+    pronouncer = Pronouncer(model.folder)
+    return FirstStage(model, [pronouncer.pronounce(Keyword(phrase)) for phrase in phrases])
+
+
+def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[tuple[Hypothesis, Window]]:
+    """Yields each plausible hypothesis with its window, for samples at the model's rate."""
+    acoustic = AcousticStream(stage.model.acoustics)
+    search = CandidateSearch(stage, acoustic)
+    for scores in scores_in(stage.extractor.scorer, acoustic, chunks):
+        while len(scores):
+            found, scores = search.advance(scores)
+            yield from found
+
+
+class Run:
+    def __init__(self, number: int, speech: Speech, stage: FirstStage, phrases: Sequence[str]) -> None:
+        self._number, self._speech, self._stage, self.phrases = number, speech, stage, phrases
+        self._phones = len(stage.model.states.phones)
+
+    def search(self) -> Found:
+        rows: list[tuple[object, ...]] = []
+        places = []
+        latest: dict[int, tuple[Span, int]] = {}
+        base, per_row = self._number * RUN_NUMBERS, FRAME // self._stage.model.acoustics.frame
+        for hypothesis, window in candidates_in(self._stage, self._speech.samples()):
+            keyword, span = hypothesis.keyword, window.span
+            word = self._speech.match(self.phrases[keyword], span.start // per_row, -(-span.stop // per_row))
+            if word is None:
+                continue
+            before, event = latest.get(keyword, (Span(-2, -1), 0))
+            if word >= 0:
+                event = -1 - (base + word * len(self.phrases) + keyword)
+            elif event < 0 or not span.is_same_audio(before):
+                event = base + len(rows)
+            latest[keyword] = span, event
+            traits = self._stage.traits(keyword, window.narrowband)
+            terms = linear_terms(
+                self._stage.features(keyword, window.logits, window.rows), traits, self._phones
+            )
+            rows.append((*terms, traits, word >= 0, event, keyword, 1.0))
+            places.append((*span, window.first + len(window.logits)))
+        listened = [
+            self._stage.traits(keyword, self._speech.narrowband) for keyword in range(len(self.phrases))
+        ]
+        return Found(
+            Trials.of(rows),
+            np.array(places),
+            np.array(listened),
+            np.array(self._speech.occurrences(self.phrases)),
+            np.array(self._speech.hours),
+        )
+
+    def verify(self, found: Found, first_stage: Confidence, verifier: Verifier) -> Found:
+        """The second stage's trials: every hit that it would hear, and a weighted sample of the rest."""
+        if not len(found.places):
+            return found
+        trials, rng = found.trials, np.random.default_rng([3, self._number])
+        scores = trials.scores(first_stage.weights)
+        rates = rates_of(trials, scores, first_stage.calibration)
+        best = trials.best_of_events(scores)
+        best = best[rates[best] <= DOUBT_FA_PER_HOUR]
+        chance = np.where(trials.hit[best], 1, np.minimum(ALL_VERIFIED_FA_PER_HOUR / rates[best], 1))
+        drawn = rng.random(len(best)) < chance
+        count_of = dict(zip(trials.event[best[drawn]], 1 / chance[drawn], strict=True))
+        rows = np.flatnonzero(np.isin(trials.event, list(count_of)) & (rates <= DOUBT_FA_PER_HOUR))
+        if not len(rows):
+            return found._replace(trials=trials.where(rows), places=found.places[rows])
+
+        acoustic, terms = AcousticStream(self._stage.model.acoustics), []
+        cache: dict[str, Any] = {}
+        acoustic.keep(self._stage.kept_frames)
+        replay = scores_in(self._stage.extractor.scorer, acoustic, self._speech.samples())
+        for row in rows:
+            start, stop, now = found.places[row].tolist()
+            while acoustic.embeddings.stop < now:
+                next(replay)
+            window = Window.of(acoustic, Span(start, stop), now, cache)
+            features = self._stage.features(trials.keyword[row], verifier.logits(window), window.rows)
+            terms.append(linear_terms(features, np.append(trials.traits[row], scores[row]), self._phones))
+        phone_scores, phone_shares, word = map(np.array, zip(*terms, strict=True))
+        count = np.array([count_of[event] for event in trials.event[rows]])
+        verified = trials.where(rows)._replace(
+            phone_scores=phone_scores, phone_shares=phone_shares, word=word, weight=count
+        )
+        return found._replace(trials=verified, places=found.places[rows])
+
+
+def rates_of(trials: Trials, scores: Doubles, calibration: Calibration) -> Doubles:
+    curves = map(calibration.curve, trials.traits)
+    return np.array([curve.fa_per_hour(score) for curve, score in zip(curves, scores, strict=True)])

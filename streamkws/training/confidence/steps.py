@@ -1,0 +1,162 @@
+"""The recipe's steps on held-out speech: the confidence weights and the calibration of both stages."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from streamkws.confidence.rivals import LIMIT_FA_PER_HOUR, TwinWeights
+from streamkws.confidence.weights import UNKNOWN_PER_HOUR, CommandConfidence, Confidence, Weights
+from streamkws.errors import InputError
+from streamkws.model.folder import FIRST_STAGE_FILES, HEAD_FILE, VERIFIER_FILES, Model
+from streamkws.model.storage import read_arrays, write_arrays
+from streamkws.training.confidence.calibration import fit_calibration
+from streamkws.training.confidence.command_runs import CommandRun, Recognised
+from streamkws.training.confidence.discriminative import METHODS, discriminant, train_weights
+from streamkws.training.confidence.keyword_runs import Found, Run, first_stage_of, rates_of
+from streamkws.training.confidence.trials import Trials
+from streamkws.training.confidence.twins import Contests, fit_twin_weights
+from streamkws.training.data.held_out import Replay
+from streamkws.training.work import Work
+from streamkws.verifier.verifier import Verifier
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+FEWEST_TRIALS = 4  # of hits, and of false alarms
+COMMAND_FA_PER_HOUR = 1.0  # up to which the partial AUC counts
+COMMAND_ALPHA = 0.03  # the phones' mean starts low, since no negative weight may take it back
+
+
+def _run(work: Work, number: int) -> Run:
+    speech = work.held_out()
+    phrases = speech.keywords(
+        work.effort.keywords, list(work.word_counts()), np.random.default_rng([4, number])
+    )
+    stage = first_stage_of(Model.load(work.target), phrases)
+    return Run(number, Replay(speech, work.channel, number), stage, phrases)
+
+
+def _kept(work: Work, name: str, *sources: str) -> Path:
+    """Named after the model files that it comes from, so that a retrained model never meets stale trials."""
+    digest = hashlib.sha256(b"".join((work.target / source).read_bytes() for source in sources))
+    return work.folder / f"{name}-{digest.hexdigest()[:12]}.npz"
+
+
+def _searched(work: Work, number: int) -> Found:
+    acoustics = f"{Model.load(work.target).kind}.npz"
+    path = _kept(work, f"searched-{number}-{work.effort.keywords}", acoustics, "model.json")
+    if not path.exists():
+        write_arrays(path, _run(work, number).search(), compress=False)
+    return read_arrays(path, Found)
+
+
+def _verified(work: Work, number: int) -> Found:
+    path = _kept(work, f"verified-{number}-{work.effort.keywords}", FIRST_STAGE_FILES.confidence, HEAD_FILE)
+    if not path.exists():
+        verifier = Verifier.load(Model.load(work.target), insist=True)
+        first_stage = read_arrays(work.target / FIRST_STAGE_FILES.confidence, Confidence)
+        found = _searched(work, number)
+        write_arrays(path, _run(work, number).verify(found, first_stage, verifier), compress=False)
+    return read_arrays(path, Found)
+
+
+def _recognised(work: Work, number: int) -> list[Recognised]:
+    model = Model.load(work.target)
+    sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
+    name = f"commands-{number}-{work.effort.utterances}"
+    paths = [_kept(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
+    if not all(path.exists() for path in paths):
+        run = CommandRun(number, work.held_out(), work.channel, model, work.effort.utterances)
+        verifier = Verifier.load(model, insist=True) if model.has_verifier else None
+        for path, recognised in zip(paths, run.recognise(verifier), strict=True):
+            write_arrays(path, recognised)
+    return [read_arrays(path, Recognised) for path in paths]
+
+
+def _every_run(work: Work, run: Callable[[Work, int], Result]) -> list[Result]:
+    fresh = replace(work)  # without what is cached, which would all be pickled
+    with ProcessPoolExecutor(work.effort.workers, get_context("spawn")) as pool:
+        return list(pool.map(partial(run, fresh), range(work.effort.runs)))
+
+
+def gather(work: Work, *, verified: bool) -> list[Found]:
+    return _every_run(work, _verified if verified else _searched)
+
+
+def _joined(runs: Sequence[Trials], keyword_counts: Sequence[int]) -> Trials:
+    trials = Trials.joined(runs, keyword_counts)
+    hits = np.count_nonzero(trials.hit)
+    if min(hits, len(trials.hit) - hits) < FEWEST_TRIALS:
+        raise InputError(
+            f"the model made {hits} hits and {len(trials.hit) - hits} false alarms on held-out speech, too "
+            "few to fit its confidence; it needs more held-out speech or more training"
+        )
+    return trials
+
+
+def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
+    trials = _joined([run.trials for run in runs], [len(run.traits) for run in runs])
+    traits, hours = np.concatenate([run.traits for run in runs]), float(runs[0].hours)
+    weights = train_weights(trials, hours * len(traits), METHODS[method])
+    log.info(
+        "%d keywords for %.1f h: %d hits, %d false alarms",
+        len(traits),
+        hours,
+        trials.hit.sum(),
+        (~trials.hit).sum(),
+    )
+    return Confidence(weights, fit_calibration(trials, trials.scores(weights), traits, hours))
+
+
+def calibrate(work: Work, method: str) -> None:
+    write_arrays(
+        work.target / FIRST_STAGE_FILES.confidence, fit_confidence(gather(work, verified=False), method)
+    )
+    if Model.load(work.target).has_verifier:
+        second_stage = fit_confidence(gather(work, verified=True), method)
+        write_arrays(work.target / VERIFIER_FILES.confidence, second_stage)
+
+
+def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
+    """Commands are told from unrelated utterances here, and from their twins by `fit_twins`."""
+    parts = [part for run in runs for part in (run.own.where(run.own.trials.hit), run.listed)]
+    traits = np.concatenate([run.traits for run in runs])
+    trials = _joined([part.trials for part in parts], [n for run in runs for n in (0, len(run.traits))])
+    hours = float(np.mean([run.unknown for run in runs])) / UNKNOWN_PER_HOUR
+    nearest = trials.weight == 1  # the rest are far from any threshold
+    phones, terms = trials.phone_scores.shape[1], trials.word.shape[1]
+    start = Weights(np.full(phones, COMMAND_ALPHA), np.zeros(phones), np.zeros(terms))
+    method = replace(METHODS["full"], up_to_fa_per_hour=COMMAND_FA_PER_HOUR, is_monotonic=True)
+    weights = train_weights(trials, hours * len(traits), method, start)
+    measures = np.column_stack([np.vstack([part.measures for part in parts]), trials.scores(weights)])
+    fisher = discriminant(measures[nearest], trials.hit[nearest])
+    return CommandConfidence(weights, fisher, fit_calibration(trials, measures @ fisher, traits, hours))
+
+
+def fit_twins(runs: Sequence[Recognised], confidence: CommandConfidence) -> TwinWeights:
+    """On the results that this confidence would accept at the default budget."""
+    passed = []
+    for own in (run.own for run in runs if len(run.own.measures)):
+        scores = np.column_stack([own.measures, own.trials.scores(confidence.weights)]) @ confidence.fisher
+        rates = rates_of(own.trials, scores, confidence.calibration)
+        passed.append(own.contests.where(rates <= LIMIT_FA_PER_HOUR))
+    return fit_twin_weights(Contests(*map(np.concatenate, zip(*passed, strict=True))))
+
+
+def calibrate_commands(work: Work) -> None:
+    names = (
+        (FIRST_STAGE_FILES.commands, FIRST_STAGE_FILES.twins),
+        (VERIFIER_FILES.commands, VERIFIER_FILES.twins),
+    )
+    stages = zip(*_every_run(work, _recognised), strict=True)
+    for (of_commands, of_twins), runs in zip(names, stages, strict=False):
+        write_arrays(work.target / of_commands, confidence := fit_command_confidence(runs))
+        write_arrays(work.target / of_twins, fit_twins(runs, confidence))

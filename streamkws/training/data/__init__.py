@@ -1,0 +1,1 @@
+"""The speech that the recipe learns from: its corpus, transcripts, labels and augmentation."""

@@ -1,0 +1,169 @@
+"""The recipe's held-out speech: the words in it, keywords to try on it, and the channels it is heard on."""
+
+import bisect
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+from numpy.random import Generator
+
+from streamkws.acoustic.features import FRAME_S
+from streamkws.acoustic.window import SPECTRA_LEAD_S
+from streamkws.arrays import Floats, Longs
+from streamkws.pipeline.endpointer import CLOSING_S
+from streamkws.search.graph import NO_WORD
+from streamkws.text.lexicon import Lexicon
+from streamkws.text.phones import unstressed
+from streamkws.text.pronounce import language_of
+from streamkws.training.data.augmentation import GAP, Channel, spliced, telephone
+from streamkws.training.data.corpus import HELD_OUT, Corpus
+
+SEGMENT_FRAMES = 500  # that share one channel
+CHANGED_SHARE = 0.3
+MOST_OCCURRENCES = 60  # commoner words are no one's keywords
+SHORTEST_FRAMES = 16  # a word that is shorter in running speech is much reduced
+LONGEST_PAUSE_FRAMES = 15  # a longer one could end the utterance
+WORD_SHARES = {1: 0.66, 2: 0.1, 3: 0.08, 4: 0.06, 6: 0.05, 9: 0.03, 12: 0.02}  # most lone words are too short
+MOST_REPEATS = 6
+FRAMES_BEFORE, FRAMES_AFTER = round(SPECTRA_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)
+
+
+class HeldOut:
+    """The held-out clips that fit their transcripts, as one recording, and the words said in it."""
+
+    def __init__(self, corpus: Corpus, word_of_frame: np.typing.NDArray[np.int16], lexicon: Lexicon) -> None:
+        self.corpus, self._lexicon = corpus, lexicon
+        clips = [clip for clip in corpus.of(HELD_OUT) if (word_of_frame[clip.span] != NO_WORD).any()]
+        self.rows = np.concatenate([np.r_[clip.span] for clip in clips])
+        self.hours = len(self.rows) * FRAME_S / 3600
+        words_of = language_of(lexicon).words_of
+        self.words: list[str] = []
+        self._starts: list[int] = []
+        self._stops: list[int] = []
+        for clip, offset in zip(clips, np.cumsum([0, *(clip.frames for clip in clips[:-1])]), strict=True):
+            for index, word in enumerate(words_of(clip.text)):
+                frames = offset + np.flatnonzero(word_of_frame[clip.span] == index)
+                self.words.append(word)
+                self._starts.append(int(frames[0]))
+                self._stops.append(int(frames[-1]) + 1)
+        self._sounds = cache(lambda word: set(map(unstressed, lexicon.lookup(word))))
+
+    def phones(self, phrase: str) -> int:
+        """How many; 0 if the lexicon lacks a word."""
+        listed = [self._lexicon.lookup(word) for word in phrase.split()]
+        return sum(len(ways[0]) for ways in listed) if all(listed) else 0
+
+    def excerpt(self, at: int, length: int) -> tuple[str, Longs]:
+        """The text and the corpus's frames of so many words."""
+        return " ".join(self.words[at : at + length]), self.rows[
+            self._starts[at] : self._stops[at + length - 1]
+        ]
+
+    def longest_pause(self, at: int, length: int) -> int:
+        """In frames, between so many words."""
+        inner = range(at + 1, at + length)
+        return max((self._starts[word] - self._stops[word - 1] for word in inner), default=0)
+
+    def sound_alike(self, phrase: str, other: str) -> bool:
+        """Whether they are homophones."""
+        return bool(self._sounds(phrase) & self._sounds(other))
+
+    def keywords(self, count: int, common: Sequence[str], rng: Generator) -> list[str]:
+        """Words and phrases that are said here, sound-alikes of those phrases, and some that are not."""
+
+        def draw(pool: Counter[str], share: float, fewest_phones: int) -> list[str]:
+            fit = [
+                text
+                for text, times in pool.items()
+                if times <= MOST_OCCURRENCES and self.phones(text) >= fewest_phones
+            ]
+            if not fit:
+                return []
+            chance = np.array([pool[text] * min(self.phones(text), 6) ** 2 for text in fit], float)
+            chosen = rng.choice(len(fit), min(int(count * share), len(fit)), False, chance / chance.sum())
+            return [fit[index] for index in chosen]
+
+        def said(length: int) -> Counter[str]:
+            counts = Counter(" ".join(self.words[at : at + length]) for at in range(len(self.words)))
+            return Counter({text: times for text, times in counts.items() if times > 1})
+
+        def twin(phrase: str) -> str:
+            words = phrase.split()
+            at = int(rng.integers(len(words)))
+            alike = [
+                word
+                for word in difflib.get_close_matches(words[at], common[:3000], 4, 0)
+                if word != words[at]
+            ]
+            words[at] = alike[rng.integers(len(alike))] if alike else words[at]
+            return " ".join(words)
+
+        pairs = Counter(" ".join(pair) for pair in rng.choice(common[:3000], (count, 2)))
+        phrases = draw(said(2), 0.16, 6) + draw(said(3), 0.1, 8)
+        chosen = draw(said(1), 0.54, 2) + phrases + [twin(phrase) for phrase in phrases[::5]]
+        return list(dict.fromkeys(chosen + draw(Counter(common), 0.1, 3) + draw(pairs, 0.05, 6)))
+
+    def match(self, phrase: str, start: int, stop: int) -> int | None:
+        """The number of the word at which the phrase was said here; -1 if it was not; None if that is moot.
+
+        It is moot inside a longer word, for a homophone, and for the same letters spaced another way.
+        """
+        wanted = phrase.split()
+        first, last = bisect.bisect(self._stops, start), bisect.bisect_left(self._starts, stop)
+        for at in range(max(first - len(wanted) + 1, 0), min(last, len(self.words) - len(wanted) + 1)):
+            covered = self._starts[at] < (start + stop) / 2 < self._stops[at + len(wanted) - 1]
+            if covered and self.words[at : at + len(wanted)] == wanted:
+                return at
+        near = self.words[first:last]
+        moot = "".join(wanted) in "".join(near) or any(self.sound_alike(phrase, word) for word in near)
+        return None if moot else -1
+
+    def occurrences(self, phrases: Sequence[str]) -> int:
+        text = f" {'  '.join(self.words)} "
+        return sum(text.count(f" {'  '.join(phrase.split())} ") for phrase in phrases)
+
+
+def as_heard(samples: Floats, channel: Channel, run: int, rng: Generator) -> Floats:
+    """Even runs are wideband, and odd ones on the telephone. Some speech gets rooms and noise too."""
+    samples = channel.apply(samples, rng, 0) if rng.random() < CHANGED_SHARE else samples * np.float32(0.4)
+    return telephone(samples, rng) if run % 2 else samples
+
+
+class Replay:
+    """The speech of one run."""
+
+    def __init__(self, speech: HeldOut, channel: Channel, run: int) -> None:
+        self._speech, self._channel, self._run = speech, channel, run
+        self.hours, self.narrowband = speech.hours, run % 2 == 1
+
+    def samples(self) -> Iterator[Floats]:
+        rng, rows = np.random.default_rng([2, self._run]), self._speech.rows
+        for at in range(0, len(rows), SEGMENT_FRAMES):
+            samples = self._speech.corpus.samples(rows[at : at + SEGMENT_FRAMES])
+            yield as_heard(samples, self._channel, self._run, rng)
+
+    def match(self, phrase: str, start: int, stop: int) -> int | None:
+        return self._speech.match(phrase, start, stop)
+
+    def occurrences(self, phrases: Sequence[str]) -> int:
+        return self._speech.occurrences(phrases)
+
+
+def draw_phrases(speech: HeldOut, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:
+    """Each one's text, and its frames in the corpus."""
+    drawn: Counter[str] = Counter()
+    for at in rng.permutation(len(speech.words) - max(WORD_SHARES)).tolist():
+        length = int(rng.choice(list(WORD_SHARES), p=list(WORD_SHARES.values())))
+        text, rows = speech.excerpt(at, length)
+        fits = len(rows) >= SHORTEST_FRAMES and speech.longest_pause(at, length) <= LONGEST_PAUSE_FRAMES
+        if fits and drawn[text] < MOST_REPEATS and speech.phones(text):
+            drawn[text] += 1
+            yield text, rows
+            if drawn.total() == count:
+                return
+
+
+def between_pauses(corpus: Corpus, rows: Longs) -> Floats:
+    return spliced(corpus, np.pad(rows, (FRAMES_BEFORE, FRAMES_AFTER), constant_values=GAP))

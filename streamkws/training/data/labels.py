@@ -1,0 +1,67 @@
+"""The teacher's opinion of every frame, with or without a transcript."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+from tqdm import tqdm
+
+from streamkws.acoustic.states import States
+from streamkws.arrays import Floats
+from streamkws.search.graph import NO_WORD
+from streamkws.search.viterbi import align
+from streamkws.training.data.corpus import HELD_OUT, SPEECH, Clip, Corpus
+from streamkws.training.data.transcripts import Transcript
+
+LIKELY_STATES = 10
+TRANSCRIPT_WEIGHT = 0.5
+PRIOR_WEIGHT = 0.6
+WORST_FIT = -2.0  # a transcript whose path lies this far below each frame's best, on average, is wrong
+
+
+class Labels(NamedTuple):
+    states: np.typing.NDArray[np.int16]  # (frames, LIKELY_STATES)
+    weights: np.typing.NDArray[np.float16]
+    word: np.typing.NDArray[np.int16]  # the word's place in its clip's transcript, or NO_WORD
+
+    def likeliest(self, frames: slice) -> np.typing.NDArray[np.int16]:
+        states = self.states[frames]
+        return np.asarray(states[np.arange(len(states)), self.weights[frames].argmax(axis=1)])
+
+
+def label_corpus(
+    corpus: Corpus,
+    teacher: Callable[[Clip], Floats],
+    states: States,
+    transcripts: Sequence[Transcript],
+    threads: int,
+) -> Labels:
+    """`teacher` gives a clip's logits (frames, states)."""
+    size = (len(corpus.pcm), LIKELY_STATES)
+    labels = Labels(np.zeros(size, np.int16), np.zeros(size, np.float16), np.full(size[0], NO_WORD, np.int16))
+    transcript_of = {transcript.clip: transcript for transcript in transcripts}
+
+    def label(clip: Clip) -> None:
+        log_posterior = scipy.special.log_softmax(teacher(clip), axis=1)
+        posterior = np.exp(log_posterior)
+        if clip in transcript_of:
+            graph = transcript_of[clip].graph(states)
+            scores = log_posterior - PRIOR_WEIGHT * states.log_prior
+            path, frames = align(graph, scores), np.arange(clip.frames)
+            if (
+                path is not None
+                and (scores[frames, graph.state[path]] - scores.max(axis=1)).mean() > WORST_FIT
+            ):
+                posterior[frames, graph.state[path]] += TRANSCRIPT_WEIGHT / (1 - TRANSCRIPT_WEIGHT)
+                labels.word[clip.span] = graph.word[path]
+        likely = np.argpartition(-posterior, LIKELY_STATES, axis=1)[:, :LIKELY_STATES]
+        weights = np.take_along_axis(posterior, likely, axis=1)
+        labels.states[clip.span] = likely
+        labels.weights[clip.span] = weights / weights.sum(axis=1, keepdims=True)
+
+    clips = corpus.of(SPEECH, HELD_OUT)
+    with ThreadPoolExecutor(threads) as pool:
+        list(tqdm(pool.map(label, clips), "labelling", len(clips)))
+    return labels

@@ -1,0 +1,173 @@
+"""The recipe's steps for Gaussian mixtures. They go on from the last checkpoint in the work folder."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import scipy.special
+from tqdm import tqdm
+
+from streamkws.acoustic.cepstra import FEATURES, FrontEnd
+from streamkws.acoustic.mixtures import Mixtures
+from streamkws.acoustic.states import PAUSE, States
+from streamkws.arrays import Floats, Ints
+from streamkws.confidence.features import Scoring
+from streamkws.errors import InputError
+from streamkws.model.folder import Model
+from streamkws.model.storage import read_arrays, write_arrays
+from streamkws.search.graph import NO_WORD, Graph, Word
+from streamkws.search.vocabulary import Vocabulary
+from streamkws.text.pinyin import syllables_of
+from streamkws.training.data.corpus import HELD_OUT, SPEECH
+from streamkws.training.data.labels import Labels
+from streamkws.training.data.transcripts import UNKNOWN, Alignment, untied_states
+from streamkws.training.data.vocabulary import vocabulary_of
+from streamkws.training.gaussians.features import PER_ROW, Takes, takes_of, with_first_mean
+from streamkws.training.gaussians.pause_margin import with_best_margin
+from streamkws.training.gaussians.trainer import Progress, Trainer
+from streamkws.training.work import Work
+
+POSITIONS = 3  # states in a phone
+WIDE_HZ, NARROW_HZ = (100, 7400), (200, 3600)
+TELEPHONE_SHARE = 0.15  # of the changed speech, for a wideband model
+MONOPHONE_CLIPS, TRIPHONE_CLIPS = 1200, 6000  # enough for the models that only lead to the last one
+TYPICAL_FRAMES = 64
+WORST_FIT = 2.0  # a transcript is wrong if it lies this much further below the best states than is usual
+SCALE = 0.6
+SCORING = Scoring(
+    prior_weight=1.0,
+    back_off=8.0,
+    acoustic_scale=0.15,
+    lead_in_cost=0.4,
+    filler_cost=2.0,
+    floor_per_phone=-4.5,
+    lowest_floor=-30.0,
+    doubt_per_phone=0.8,
+    lowest_average=-5.8,
+)
+SYLLABIC_SCORING = replace(SCORING, doubt_per_phone=1.0)  # a final is as long as two phones
+Step = Callable[[Progress], Progress]
+
+
+def _schedule(trainer: Callable[[int], Trainer], everything: int, untied: Ints, states: int) -> list[Step]:
+    few, some, every = map(trainer, (MONOPHONE_CLIPS, TRIPHONE_CLIPS, everything))
+    monophones = [few.spread, *[few.align, few.fit] * 6, *[few.split, *[few.align, few.fit] * 3] * 2]
+    triphones: list[Step] = [
+        some.align,
+        partial(some.tie, untied=untied, states=states),
+        some.align,
+        some.fit,
+    ]
+    triphones += [some.split, some.fit] * 2
+    tied_again: list[Step] = [every.align, partial(every.tie, untied=untied, states=states)]
+    growing = [*[some.split, some.fit, some.fit] * 3, every.align, every.split, *[every.fit] * 4]
+    return [*monophones, *triphones, *tied_again, *growing]
+
+
+def _flat(front_end: FrontEnd, untied: Ints, frames: int) -> Progress:
+    """Monophones, of which nothing is known yet."""
+    phone, position = np.indices(untied.shape, np.int32)[:2]
+    tying = np.where(phone == PAUSE, PAUSE, (phone - 1) * POSITIONS + position + 1).astype(np.int32)
+    empty = np.empty((0, 1, FEATURES), np.float32)
+    mixtures = Mixtures(front_end, empty, empty, empty[..., 0], empty[:, 0, 0], np.array(SCALE, np.float32))
+    return Progress(mixtures, tying, np.full(frames, UNKNOWN, np.int32), np.array(0, np.int32))
+
+
+def train(work: Work, narrowband: bool = False) -> None:
+    """Makes the whole model but its confidence. A `narrowband` one hears only what a telephone carries."""
+    clips, band = [each.clip for each in work.transcripts], "narrow" if narrowband else "wide"
+    trained, held_out = ([n for n, c in enumerate(clips) if c.role == role] for role in (SPEECH, HELD_OUT))
+    if not trained or not held_out:
+        raise InputError("both the speech and the held-out speech need transcripts that the lexicon can say")
+    front_end = FrontEnd.between(*(NARROW_HZ if narrowband else WIDE_HZ))
+    front_end = with_first_mean(front_end, work.corpus, [clips[number] for number in trained])
+    change = partial(work.channel.apply, telephone_share=1.0 if narrowband else TELEPHONE_SHARE)
+    threads = work.effort.workers
+    takes = takes_of(work.corpus, clips, front_end, change, work.folder / f"cepstra-{band}.npy", threads)
+    untied = untied_states(work.transcripts, work.language, POSITIONS)
+    graphs = [transcript.graph(untied) for transcript in work.transcripts]
+
+    def trainer(most: int) -> Trainer:
+        return Trainer(takes, graphs, trained[:: -(-len(trained) // most)], threads)
+
+    steps = _schedule(trainer, len(trained), untied.tying, work.effort.states)
+    steps.append(Trainer(takes, graphs, held_out, threads).align)
+    path = work.folder / f"gaussians-{band}-{work.effort.states}.npz"
+    progress = (
+        read_arrays(path, Progress) if path.exists() else _flat(front_end, untied.tying, takes.spans[-1].stop)
+    )
+    for step in tqdm(steps[progress.done :], "training", len(steps), initial=int(progress.done)):
+        progress = step(progress)._replace(done=np.array(progress.done + 1))
+        write_arrays(path, progress, compress=False)
+
+    states = States(untied.phones, progress.tying, progress.mixtures.log_prior)
+    labels = _labels(work, takes, graphs, held_out, progress)
+    write_arrays(work.folder / "labels.npz", labels)
+    write_arrays(
+        work.folder / "alignment.npz",
+        Alignment(
+            labels.states[:, 0].astype(np.int32), np.array(states.phones), states.tying, states.log_prior
+        ),
+    )
+    typical = _typical_logits(progress.mixtures)
+    scoring = SYLLABIC_SCORING if work.language.syllabic else SCORING
+    model = Model(work.target, scoring, states, progress.mixtures, filler_of(work, states), typical)
+    with_best_margin(model, work.held_out(), work.channel, work.effort.utterances).save()
+
+
+def _labels(
+    work: Work, takes: Takes, graphs: Sequence[Graph], clips: Sequence[int], progress: Progress
+) -> Labels:
+    """The words' times in those of these clips that fit their transcripts, at the corpus's pace."""
+    rows = len(work.corpus.pcm)
+    labels = Labels(
+        np.full((rows, 1), UNKNOWN, np.int16),
+        np.ones((rows, 1), np.float16),
+        np.full(rows, NO_WORD, np.int16),
+    )
+    misfits = {}
+    for number in clips:
+        clip, graph = work.transcripts[number].clip, graphs[number]
+        own = slice(-PER_ROW * clip.frames, None, PER_ROW)
+        if (nodes := progress.nodes[takes.spans[number]][own])[0] == UNKNOWN:
+            continue
+        labels.states[clip.span, 0] = states = progress.tying.ravel()[graph.state[nodes]]
+        words = np.unique(graph.word[nodes])
+        if (words != NO_WORD).sum() == len(work.transcripts[number].words):
+            labels.word[clip.span] = graph.word[nodes]
+            spoken = np.flatnonzero(states != PAUSE)[::4]
+            logits = progress.mixtures.logits(takes.plain(number)[own][spoken])
+            misfits[clip] = (logits.max(axis=1) - logits[np.arange(len(logits)), states[spoken]]).mean()
+    worst = WORST_FIT + np.median(list(misfits.values()))
+    for clip in (clip for clip, misfit in misfits.items() if misfit > worst):
+        labels.word[clip.span] = NO_WORD
+    return labels
+
+
+def _typical_logits(mixtures: Mixtures) -> Floats:
+    """The mean logits, less their best, of frames that are drawn from each state's own mixture."""
+    rng, typical = np.random.default_rng(0), []
+    log_shares = mixtures.log_weights - np.log(mixtures.precisions).sum(axis=2) / 2
+    for state, shares in enumerate(scipy.special.softmax(log_shares.astype(float), axis=1)):
+        drawn = rng.choice(len(shares), TYPICAL_FRAMES, p=shares)
+        frames = rng.normal(mixtures.means[state, drawn], mixtures.precisions[state, drawn] ** -0.5)
+        logits = mixtures.logits(frames.astype(np.float32)).mean(axis=0)
+        typical.append(logits - logits.max())
+    return np.array(typical)
+
+
+def filler_of(work: Work, states: States) -> Vocabulary:
+    if not work.language.syllabic:
+        return vocabulary_of(work.word_counts(), work.lexicon, states)
+    counts = Counter({syllable for _, ways in work.lexicon for way in ways for syllable in syllables_of(way)})
+    counts.update(
+        syllable for each in work.transcripts for ways in each.words for syllable in syllables_of(ways[0])
+    )
+    said: Counter[Word] = Counter()
+    for syllable, count in counts.items():
+        with suppress(KeyError):  # it has a phone or a tone that the corpus lacks
+            said[states.of_word(syllable.phones)] += count
+    return Vocabulary.of({word: count / said.total() for word, count in said.items()})

@@ -1,0 +1,139 @@
+"""A state for every transcribed frame, from a flat start, with Gaussians that share one covariance.
+
+Cepstra come first, because they cannot see beyond their own frames and so pin phones to their true times.
+Whisper's features then sharpen the result, and supply the statistics that tie the states.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import scipy.fft
+import scipy.linalg
+import scipy.sparse
+from tqdm import tqdm
+
+from streamkws.acoustic.features import log_mel_of_clip
+from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
+from streamkws.arrays import Bytes, Doubles, Floats, Ints
+from streamkws.search.graph import Graph
+from streamkws.search.viterbi import align
+from streamkws.training.data.corpus import Corpus
+from streamkws.training.data.transcripts import UNKNOWN, Alignment, Transcript, labels_along
+from streamkws.training.data.tying import tie
+
+START_CLIPS = 1200
+CEPSTRAL_ROUNDS, WHISPER_ROUNDS = 14, 2
+CEPSTRA = 14
+DIMENSIONS = 96
+
+
+def _cepstra(samples: Floats) -> Floats:
+    """(frames, 6 * CEPSTRA): each frame's two spectra and two on either side."""
+    cepstra = scipy.fft.dct(log_mel_of_clip(samples))[:, :CEPSTRA]
+    cepstra = (cepstra - cepstra.mean(axis=0)) / (cepstra.std(axis=0) + 1e-3)
+    padded = np.pad(cepstra, ((1, 3), (0, 0)), "edge")
+    return np.hstack([padded[shift : shift + len(cepstra) : 2] for shift in range(6)])
+
+
+def _spread_evenly(states: States, transcript: Transcript, cepstra: Floats) -> Ints:
+    sequence = np.array([state for word in transcript.words for state in states.of_word(word[0])])
+    level = cepstra[:, 2 * CEPSTRA]
+    loud = level > np.percentile(level, [5, 95]) @ [0.75, 0.25]
+    labels = np.full(len(cepstra), PAUSE, np.int32)
+    labels[loud] = sequence[np.arange(loud.sum()) * len(sequence) // max(loud.sum(), 1)]
+    return labels
+
+
+def _totals(features: Floats, labels: Ints, classes: int) -> tuple[Doubles, Doubles]:
+    """Each class's number of frames, and their sum."""
+    known = np.flatnonzero(labels != UNKNOWN)
+    member = (np.ones(len(known), np.float32), (labels[known], known))
+    sums = scipy.sparse.csr_array(member, (classes, len(labels))) @ features
+    return np.bincount(labels[known], minlength=classes).astype(np.float64), sums.astype(np.float64)
+
+
+def _discriminants(features: Floats, scatter: Floats, labels: Ints) -> Floats:
+    """The projection that best separates the classes, and gives each a unit covariance."""
+    classes, compact = np.unique(labels, return_inverse=True)
+    counts, sums = _totals(features, compact.astype(np.int32), len(classes))
+    between = (sums.T / counts) @ sums / len(features)
+    within = scatter / len(features) - between
+    ridge = 1e-3 * within.diagonal().mean() * np.eye(len(within))
+    directions: Floats = scipy.linalg.eigh(between, within + ridge)[1][:, -DIMENSIONS:].astype(np.float32)
+    return directions
+
+
+def _means(features: Floats, labels: Ints, states: States) -> Floats:
+    counts, sums = _totals(features, labels, len(states.log_prior))
+    return (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)
+
+
+def _contexts(graphs: Sequence[Graph], clips: Sequence[Floats], states: States, means: Floats) -> Ints:
+    """Aligns graphs of untied contexts, each scored by the Gaussian of the state that it is tied to."""
+    offset = (means**2).sum(axis=1) / 2
+    labels = []
+    for graph, clip in zip(graphs, clips, strict=True):
+        path = align(graph._replace(state=_tied(graph.state, states)), clip @ means.T - offset)
+        labels.append(labels_along(graph, path, len(clip)))
+    return np.concatenate(labels)
+
+
+def _tied(contexts: Ints, states: States) -> Ints:
+    return np.where(contexts == UNKNOWN, UNKNOWN, states.tying.ravel()[contexts])
+
+
+def _states(phones: tuple[str, ...], tying: Ints) -> States:
+    return States(phones, tying, np.zeros(tying.max() + 1, np.float32))
+
+
+def _flat_start(
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], untied: States, plain: States
+) -> tuple[Floats, Floats]:
+    """A projection of Whisper's features that tells contexts apart, and the plain states' means in it."""
+    graphs = [transcript.graph(untied) for transcript in transcripts]
+    cepstra = [_cepstra(corpus.samples(transcript.clip.span)) for transcript in transcripts]
+    cuts = np.cumsum([len(clip) for clip in cepstra[:-1]])
+    contexts = np.concatenate(list(map(partial(_spread_evenly, untied), transcripts, cepstra)))
+    encoded = np.concatenate([whisper[transcript.clip.span] for transcript in transcripts], dtype=np.float32)
+    for features, rounds in ((np.concatenate(cepstra), CEPSTRAL_ROUNDS), (encoded, WHISPER_ROUNDS)):
+        scatter = features.T @ features
+        for _ in tqdm(range(rounds), "flat start"):
+            labels = _tied(contexts, plain)
+            projected = features @ _discriminants(features, scatter, labels)
+            contexts = _contexts(graphs, np.split(projected, cuts), plain, _means(projected, labels, plain))
+    projection = _discriminants(encoded, scatter, contexts)
+    return projection, _means(encoded @ projection, _tied(contexts, plain), plain)
+
+
+def align_corpus(
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], untied: States, state_count: int
+) -> Alignment:
+    """The tied states, and a label for each frame of the corpus."""
+    phones, shape = untied.phones, untied.tying.shape
+    phone, position = np.indices(shape, np.int32)[:2]
+    plain = _states(phones, np.where(phone == PAUSE, PAUSE, phone * STATES_PER_PHONE + position - 1))
+    few = transcripts[:: 1 + len(transcripts) // START_CLIPS]
+    projection, means = _flat_start(corpus, whisper, few, untied, plain)
+
+    graphs = [transcript.graph(untied) for transcript in transcripts]
+    rows = np.concatenate([np.r_[transcript.clip.span] for transcript in transcripts])
+    features = np.concatenate(
+        [whisper[each.clip.span] @ projection for each in tqdm(transcripts, "projecting")]
+    )
+    clips = np.split(features, np.cumsum([transcript.clip.frames for transcript in transcripts[:-1]]))
+    contexts = _contexts(graphs, clips, plain, means)
+    heard, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
+    counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(heard))
+    states = _states(
+        phones,
+        tie(
+            shape, counts, sums, heard.astype(np.int64), state_count, tones_first=shape[2] > STRESSES
+        ).ravel()[untied.tying],
+    )
+    contexts = _contexts(graphs, clips, states, _means(features, _tied(contexts, states), states))
+
+    labels = np.full(len(corpus.pcm), UNKNOWN, np.int32)
+    labels[rows] = _tied(contexts, states)
+    frames = np.bincount(labels[labels != UNKNOWN], minlength=max(state_count, len(states.log_prior))) + 1
+    return Alignment(labels, np.array(phones), states.tying, np.log(frames / frames.sum()).astype(np.float32))
