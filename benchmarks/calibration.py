@@ -18,8 +18,8 @@ from streamkws.model.folder import Model, shipped_folder
 from streamkws.settings.keywords import read_keywords
 from streamkws.tools.evaluation.figures import Ranking
 from streamkws.tools.evaluation.matching import match
-from streamkws.tools.evaluation.spotting import Journal, listen
-from streamkws.tools.evaluation.truth import Truth
+from streamkws.tools.evaluation.spotting import Journal, spot_utterances
+from streamkws.tools.evaluation.truth import GroundTruth
 
 BUDGETS = (0.2, 2)
 
@@ -36,9 +36,9 @@ def main():
         print(f"calibrating took {time.process_time() - before_s:.0f} s of CPU time")
         for name, folder in (("before", shipped_folder("en")), ("after", calibrated)):
             spotter = Spotter(keywords, model=folder, candidates=True, verifier="on")
-            truth, journal = Truth(Model.load(folder), keywords), Journal(Path(scratch) / name)
-            heard = listen(utterances, spotter, truth, journal, skip_bad=False)
-            matches, hours = match(heard), sum(each.seconds for each in heard) / 3600
+            truth, journal = GroundTruth(Model.load(folder), keywords), Journal(Path(scratch) / name)
+            results = spot_utterances(utterances, spotter, truth, journal, skip_bad=False)
+            matches, hours = match(results), sum(each.seconds for each in results) / 3600
             ranking = Ranking(matches.outcomes)
             for budget in BUDGETS:
                 hits, alarms = (

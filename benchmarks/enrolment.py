@@ -26,9 +26,9 @@ from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.phones import CONSONANTS, VOWELS
 from streamkws.training.data.augmentation import GAP, spliced
 from streamkws.training.data.corpus import HELD_OUT
-from streamkws.training.data.held_out import HeldOut
-from streamkws.training.sizes import Effort
-from streamkws.training.work import Work
+from streamkws.training.data.held_out import HeldOutSpeech
+from streamkws.training.sizes import RecipeSizes
+from streamkws.training.work import WorkFolder
 
 SPEAKERS, WORDS_EACH = 50, 4
 LEAST_PHONES, LEAST_FRAMES, LEAST_TIMES = 5, 14, 5
@@ -52,7 +52,7 @@ def words_of(work, word_of_frame):
     for seed, (speaker, _) in enumerate(frames.most_common(SPEAKERS)):
         own, rng, said = copy.copy(work.corpus), np.random.default_rng(seed), defaultdict(list)
         own.clips = [clip for clip in own.clips if clip.speaker == speaker]
-        speech = HeldOut(own, word_of_frame, work.lexicon)
+        speech = HeldOutSpeech(own, word_of_frame, work.lexicon)
         for text, rows in (speech.excerpt(at, 1) for at in range(len(speech.words))):
             if len(rows) >= LEAST_FRAMES and speech.phones(text) >= LEAST_PHONES and text not in taken:
                 said[text].append(rows)
@@ -66,7 +66,7 @@ def words_of(work, word_of_frame):
 
 def alone(work, rows, rng):
     samples = spliced(work.corpus, np.pad(rows, (25, 35), constant_values=GAP)) * GAIN
-    return Recording("take", work.channel.add_noise(samples, rng, rng.uniform(20, 30)).astype("f4"), RATE)
+    return Recording("take", work.augmenter.add_noise(samples, rng, rng.uniform(20, 30)).astype("f4"), RATE)
 
 
 def in_context(speech, rows):
@@ -110,7 +110,7 @@ def false_alarms(hear, speech, starts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    work = Work(parser.parse_args().work, shipped_folder("en"), Effort(noises=60))
+    work = WorkFolder(parser.parse_args().work, shipped_folder("en"), RecipeSizes(noises=60))
     logging.disable(logging.WARNING)
     word_of_frame = work.labels().word
     words, ways, counts = list(words_of(work, word_of_frame)), defaultdict(list), Counter()
@@ -129,7 +129,7 @@ def main():
             counts["of those refused"] += not enrolled(wrong, [*word.takes[:2], other.takes[0]])
     print(f"{len(words)} words:", dict(counts))
 
-    speech = HeldOut(work.corpus, word_of_frame, work.lexicon)
+    speech = HeldOutSpeech(work.corpus, word_of_frame, work.lexicon)
     starts = range(0, len(speech.rows) - MINUTE_FRAMES, EVERY_MINUTES * MINUTE_FRAMES)
     print(f"{sum(len(word.later) for word in words)} later occurrences; {len(starts) / 60:.2f} hours")
     for name, pairs in ways.items():

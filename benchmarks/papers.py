@@ -32,10 +32,10 @@ from streamkws.pipeline.scoring import Candidate
 from streamkws.training.confidence.command_runs import utterances_in
 from streamkws.training.confidence.discriminative import METHODS, train_weights
 from streamkws.training.confidence.keyword_runs import candidates_in, first_stage_of
-from streamkws.training.confidence.steps import gather
+from streamkws.training.confidence.steps import keyword_runs
 from streamkws.training.confidence.trials import Trials
-from streamkws.training.sizes import GAUSSIAN, Effort
-from streamkws.training.work import Work
+from streamkws.training.sizes import GAUSSIAN, RecipeSizes
+from streamkws.training.work import WorkFolder
 
 CACHE = Path.home() / ".cache/kwsbench"
 LATE_S = 0.2  # by which an event may end after its utterance
@@ -70,7 +70,9 @@ def has_four_phones(traits):
 
 def compare_weights(args):
     test, model = TestSet(args.sets, "mandarin-phone"), Model.load(args.model)
-    runs = gather(Work(args.work, args.model, Effort(runs=args.runs, keywords=args.keywords)), verified=False)
+    runs = keyword_runs(
+        WorkFolder(args.work, args.model, RecipeSizes(runs=args.runs, keywords=args.keywords)), verified=False
+    )
     # As in the paper, the training's keywords are like the test's: two syllables or more.
     trials = Trials.joined([run.trials for run in runs], [len(run.traits) for run in runs])
     trials = trials.where(has_four_phones(trials.traits))

@@ -13,10 +13,10 @@ import numpy as np
 
 from streamkws.training.confidence.discriminative import METHODS
 from streamkws.training.confidence.keyword_runs import rates_of
-from streamkws.training.confidence.steps import fit_confidence, gather
+from streamkws.training.confidence.steps import fit_confidence, keyword_runs
 from streamkws.training.confidence.trials import Trials
-from streamkws.training.sizes import Effort
-from streamkws.training.work import Work
+from streamkws.training.sizes import RecipeSizes
+from streamkws.training.work import WorkFolder
 
 RATES = (0.02, 0.2, 2)
 
@@ -33,9 +33,11 @@ def main():
     for name in ("work", "model", "plot"):
         parser.add_argument(name, type=Path)
     for size in ("runs", "keywords"):
-        parser.add_argument(f"--{size}", type=int, default=getattr(Effort, size), help="as in the training")
+        parser.add_argument(
+            f"--{size}", type=int, default=getattr(RecipeSizes, size), help="as in the training"
+        )
     args = parser.parse_args()
-    work = Work(args.work, args.model, Effort(runs=args.runs, keywords=args.keywords))
+    work = WorkFolder(args.work, args.model, RecipeSizes(runs=args.runs, keywords=args.keywords))
     import matplotlib.pyplot as plt
 
     figure, panels = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
@@ -49,7 +51,7 @@ def main():
         sep="\t",
     )
     for stage, panel in zip(("embedded", "verified"), panels, strict=True):
-        runs = gather(work, verified=stage == "verified")
+        runs = keyword_runs(work, verified=stage == "verified")
         training, scored = runs[: len(runs) // 2], runs[len(runs) // 2 :]
         trials = Trials.joined([run.trials for run in scored], [len(run.traits) for run in scored])
         totals = sum(run.occurrences for run in scored), sum(run.hours * len(run.traits) for run in scored)

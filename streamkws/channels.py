@@ -20,7 +20,7 @@ WAIT_S = 1.0  # after a keyword's end, by when the other channels have decided o
 MEMORY_S = 60.0  # after its end, for a channel that decides later still
 
 
-class Found(NamedTuple):
+class ChannelDetection(NamedTuple):
     channel: int  # from 1
     detection: Detection
 
@@ -33,15 +33,19 @@ class EachChannel:
         self._streams = {1: new_stream(sample_rate)}
         self._position = 0
 
-    def feed(self, frames: Floats) -> list[Found]:
+    def feed(self, frames: Floats) -> list[ChannelDetection]:
         """Takes (frames, channels). A later block may have more channels."""
         self._begin_channels(frames)
         self._position += len(frames)
         settled = feed_together({stream: frames[:, n - 1] for n, stream in self._streams.items()})
-        return self._in_order([Found(n, each) for n, s in self._streams.items() for each in settled[s]])
+        return self._in_order(
+            [ChannelDetection(n, each) for n, s in self._streams.items() for each in settled[s]]
+        )
 
-    def finish(self) -> list[Found]:
-        return self._in_order([Found(n, each) for n, s in self._streams.items() for each in s.finish()])
+    def finish(self) -> list[ChannelDetection]:
+        return self._in_order(
+            [ChannelDetection(n, each) for n, s in self._streams.items() for each in s.finish()]
+        )
 
     def _begin_channels(self, frames: Floats) -> None:
         for channel in range(len(self._streams) + 1, frames.shape[1] + 1):
@@ -52,7 +56,7 @@ class EachChannel:
         stream.skip(position)
         return stream
 
-    def _in_order(self, found: list[Found]) -> list[Found]:
+    def _in_order(self, found: list[ChannelDetection]) -> list[ChannelDetection]:
         return sorted(found, key=_place) if len(self._streams) > 1 else found
 
 
@@ -65,28 +69,28 @@ class AnyChannel(EachChannel):
     def __init__(self, new_stream: Callable[[int], Stream], sample_rate: int) -> None:
         super().__init__(new_stream, sample_rate)
         self._recent: deque[tuple[int, Floats]] = deque()  # by position, while a channel has not begun
-        self._waiting: list[Found] = []
-        self._reported: deque[Found] = deque()
+        self._waiting: list[ChannelDetection] = []
+        self._reported: deque[ChannelDetection] = deque()
 
-    def feed(self, frames: Floats) -> list[Found]:
+    def feed(self, frames: Floats) -> list[ChannelDetection]:
         self._waiting += super().feed(frames)
         return self._release(
             self._position / self._sample_rate - WAIT_S if len(self._streams) > 1 else np.inf
         )
 
-    def finish(self) -> list[Found]:
+    def finish(self) -> list[ChannelDetection]:
         self._waiting += super().finish()
         self._recent.clear()
         return self._release(np.inf)
 
     def _begin_channels(self, frames: Floats) -> None:
         rate = self._sample_rate
-        unheard = [n for n in range(2, frames.shape[1] + 1) if n not in self._streams]
-        for channel in unheard:
+        waiting = [n for n in range(2, frames.shape[1] + 1) if n not in self._streams]
+        for channel in waiting:
             samples = frames[:, channel - 1]
             if ((samples != frames[:, 0]) & (samples != 0)).any():
                 self._catch_up(channel)
-        if unheard:
+        if waiting:
             self._recent.append((self._position, frames))
         while len(self._recent) > 1 and self._recent[1][0] <= self._position - (LEAD_S + 1) * rate:
             self._recent.popleft()
@@ -99,7 +103,7 @@ class AnyChannel(EachChannel):
         for at, frames in self._recent:  # what it finds here, the first channel has had
             stream.feed(widened(frames, channel)[max(start - at, 0) :, channel - 1])
 
-    def _release(self, until_s: float) -> list[Found]:
+    def _release(self, until_s: float) -> list[ChannelDetection]:
         """A near miss never silences a detection, so asking for them changes no other result."""
         released = []
         for each in [each for each in self._waiting if each.detection.end <= until_s]:
@@ -116,15 +120,15 @@ class AnyChannel(EachChannel):
         return self._in_order(released)
 
 
-def _place(found: Found) -> tuple[float, int]:
+def _place(found: ChannelDetection) -> tuple[float, int]:
     return found.detection.end, found.channel
 
 
-def _doubt(found: Found) -> tuple[float, int]:
+def _doubt(found: ChannelDetection) -> tuple[float, int]:
     return found.detection.fa_per_hour, found.channel
 
 
-def _is_same(one: Found, other: Found) -> bool:
+def _is_same(one: ChannelDetection, other: ChannelDetection) -> bool:
     if one.channel == other.channel or one.detection.keyword != other.detection.keyword:
         return False
     first, second = (Span(round(1000 * each.start), round(1000 * each.end) + 1) for _, each in (one, other))

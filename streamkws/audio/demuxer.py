@@ -8,7 +8,7 @@ import av
 import av.logging
 from av.stream import Discard
 
-from streamkws.audio.parts import Part
+from streamkws.audio.parts import InputPart
 from streamkws.audio.signatures import HEAD_BYTES
 
 Packet: TypeAlias = "av.Packet[av.AudioStream]"
@@ -39,7 +39,7 @@ av.logging.set_skip_repeated(False)
 class Demuxer:
     """Reads one audio track of one part. Opening it raises `av.FFmpegError` if the part is not audio."""
 
-    def __init__(self, part: Part, track: int) -> None:
+    def __init__(self, part: InputPart, track: int) -> None:
         self.part = part
         with av.logging.Capture() as logs:
             self.container = av.open(
@@ -178,7 +178,7 @@ class Demuxer:
             self._wav_bytes = first_byte + size if size < _PLACEHOLDER_BYTES else 0
 
 
-def _options(part: Part) -> dict[str, str]:
+def _options(part: InputPart) -> dict[str, str]:
     """Nothing but the part may be opened: it needs no protocol, and none is allowed."""
     options = {
         "format_whitelist": ",".join((*SIZED, *FRAMED, *OTHERS)),
@@ -204,7 +204,7 @@ def _ending_at(packets: list[Packet], end: int | None, least_shift: float) -> li
     return packets
 
 
-def _in_multiples(part: Part, block_bytes: int) -> Iterator[bytes]:
+def _in_multiples(part: InputPart, block_bytes: int) -> Iterator[bytes]:
     """The rest of the part in whole blocks, and then what is left over."""
     pending = b""
     while arrived := part.read(_LARGEST_PACKET_BYTES):

@@ -12,10 +12,10 @@ import numpy as np
 from streamkws.arrays import Floats
 from streamkws.audio.blocks import in_phase_means, reblock
 from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT
-from streamkws.audio.parts import Input, Pipe
+from streamkws.audio.parts import InputFile, InputPipe
 from streamkws.audio.pcm import PcmFormat
 from streamkws.audio.samples import CHUNK_SAMPLES
-from streamkws.audio.track import RAW_ADVICE, Damage, Track
+from streamkws.audio.track import RAW_ADVICE, AudioTrack, Damage
 from streamkws.errors import InputError
 
 MOST_TRACKS = 64
@@ -27,7 +27,7 @@ class AudioFile:
 
     _when_empty = "it holds no audio"
 
-    def __init__(self, source: Input, sample_rate: int, channels: int, duration_s: float = 0.0) -> None:
+    def __init__(self, source: InputFile, sample_rate: int, channels: int, duration_s: float = 0.0) -> None:
         self.name, self.sample_rate, self.channels = source.name, sample_rate, channels
         self.duration_s = duration_s  # by the header, which may be wrong; 0 if it does not say
         self._source = source
@@ -81,7 +81,7 @@ class AudioFile:
 
 
 class _Headerless(AudioFile):
-    def __init__(self, source: Input, pcm: PcmFormat) -> None:
+    def __init__(self, source: InputFile, pcm: PcmFormat) -> None:
         super().__init__(source, pcm.sample_rate, pcm.channels)
         self._pcm = pcm
 
@@ -100,19 +100,19 @@ class _WithHeader(AudioFile):
 
     _when_empty = "no audio follows its header"
 
-    def __init__(self, source: Input, stack: contextlib.ExitStack) -> None:
+    def __init__(self, source: InputFile, stack: contextlib.ExitStack) -> None:
         damage: list[Damage] = []
         # MP3 and GSM have no signature, and quiet samples often begin as their frames do.
         suffix = Path(source.name).suffix.lower()
         if suffix in RAW_SUFFIXES and not source.has_header_at(0):
             raise InputError(f"it has no header; {RAW_ADVICE}")
-        first = stack.enter_context(contextlib.closing(Track(source, 0, damage)))
+        first = stack.enter_context(contextlib.closing(AudioTrack(source, 0, damage)))
         if first.format == "gsm" and suffix != ".gsm":
             raise InputError(f"it has no header; if it is GSM, end its name in .gsm, or else {RAW_ADVICE}")
         self._tracks = [first]
         for number in range(1, 1 if source.is_pipe else min(first.n_tracks, MOST_TRACKS)):
             with contextlib.suppress(InputError):  # the others are searched, and then it is reported
-                track = Track(source, number, damage, first.sample_rate)
+                track = AudioTrack(source, number, damage, first.sample_rate)
                 self._tracks.append(stack.enter_context(contextlib.closing(track)))
         channels = sum(track.channels for track in self._tracks)
         super().__init__(source, first.sample_rate, channels, max(each.duration_s for each in self._tracks))
@@ -128,7 +128,7 @@ class _WithHeader(AudioFile):
             )
 
 
-def _side_by_side(tracks: Sequence[Track], block_samples: int) -> Iterator[Floats]:
+def _side_by_side(tracks: Sequence[AudioTrack], block_samples: int) -> Iterator[Floats]:
     """A track that has ended is silent."""
     for blocks in itertools.zip_longest(*(reblock(track.frames(), block_samples) for track in tracks)):
         whole = [
@@ -155,11 +155,11 @@ def open_audio(path: str, raw: PcmFormat | None = None) -> Iterator[AudioFile]:
         yield audio
 
 
-def _input(name: str, descriptor: int) -> Input:
+def _input(name: str, descriptor: int) -> InputFile:
     if os.isatty(descriptor):
         raise InputError("this is a terminal; pipe audio in, or name a file")
     if not stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
-        return Pipe(name, descriptor)
+        return InputPipe(name, descriptor)
     if status.st_size == 0:
         raise InputError("the file is empty")
-    return Input(name, descriptor)
+    return InputFile(name, descriptor)

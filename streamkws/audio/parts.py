@@ -22,7 +22,7 @@ _APE_HEADER_BYTES = 32
 _FIRST_PAGES_BYTES = 512  # in Ogg, each stream of one file begins with a page that looks like a new file
 
 
-class Input:
+class InputFile:
     """A regular file, read by offset."""
 
     is_pipe = False
@@ -91,7 +91,7 @@ class Input:
         return end <= self.size
 
 
-class Pipe(Input):
+class InputPipe(InputFile):
     """It can be read again only a little way back."""
 
     is_pipe = True
@@ -118,13 +118,13 @@ class Pipe(Input):
         return end - offset < PIPE_KEPT_BYTES and bool(self.read(end - 1, 1))
 
 
-class Part:
+class InputPart:
     """A file object for FFmpeg, which ends where another file or a tag begins.
 
     It has no name, so none can be taken for a protocol, a pattern or a format.
     """
 
-    def __init__(self, source: Input, start: int) -> None:
+    def __init__(self, source: InputFile, start: int) -> None:
         self.source, self.start = source, start
         self.end: int | None = None  # until the next part has been seen
         self._position = start

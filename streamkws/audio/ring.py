@@ -13,7 +13,7 @@ _SAMPLE_BYTES = 4
 
 
 @dataclass(slots=True)
-class _Run:
+class _Stretch:
     """Unbroken audio, and the break before it."""
 
     gap: int | None
@@ -29,7 +29,7 @@ class RingBuffer:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._lock = threading.Lock()
-        self._runs = deque([_Run(None)])
+        self._runs = deque([_Stretch(None)])
         self.unread = 0
         self.dropped = 0  # samples that gave way, in all
 
@@ -49,7 +49,7 @@ class RingBuffer:
             if not last.data:
                 last.gap = (last.gap or 0) + n_samples
                 return
-            self._runs.append(_Run(n_samples))
+            self._runs.append(_Stretch(n_samples))
             if len(self._runs) > MAX_RUNS:
                 self._drop(len(self._runs[0].data) // _SAMPLE_BYTES)
 

@@ -9,7 +9,7 @@ import av
 from streamkws.arrays import Floats
 from streamkws.audio.decoder import Gap, decode
 from streamkws.audio.demuxer import LEAST_AUDIO_BYTES, SIZED, Demuxer
-from streamkws.audio.parts import Input, Part
+from streamkws.audio.parts import InputFile, InputPart
 from streamkws.audio.samples import Chunker
 from streamkws.errors import InputError
 
@@ -24,7 +24,7 @@ class Damage(NamedTuple):
     seconds: float
 
 
-class Track:
+class AudioTrack:
     """Files that were joined end to end follow each other on one clock, at the first one's rate.
 
     `frames` gives silence in place of damage, and notes it in `damage`. It raises InputError if it cannot
@@ -32,7 +32,7 @@ class Track:
     """
 
     def __init__(
-        self, source: Input, number: int, damage: list[Damage], sample_rate: int | None = None
+        self, source: InputFile, number: int, damage: list[Damage], sample_rate: int | None = None
     ) -> None:
         self._source, self._number, self._damage = source, number, damage
         has_header = source.has_header_at(0)
@@ -61,7 +61,7 @@ class Track:
         yield from chunker.flush()
 
     def _open(self, start: int) -> Demuxer:
-        demuxer = Demuxer(Part(self._source, start), self._number)
+        demuxer = Demuxer(InputPart(self._source, start), self._number)
         if len(demuxer.tracks) <= self._number:
             raise InputError("it has no audio track")
         codec = demuxer.stream.codec_context
@@ -105,7 +105,7 @@ class Track:
         return True
 
 
-def _why_unreadable(source: Input, has_header: bool) -> str:
+def _why_unreadable(source: InputFile, has_header: bool) -> str:
     if has_header and source.is_pipe:
         return _NOT_FOR_PIPES
     if has_header:

@@ -15,8 +15,14 @@ from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.tools.recalibration.commands import command_stages
-from streamkws.tools.recalibration.keywords import Recalibration
-from streamkws.tools.recalibration.plan import CHECKPOINTS, Fitted, Job, check_target, write_model
+from streamkws.tools.recalibration.keywords import KeywordRecalibration
+from streamkws.tools.recalibration.plan import (
+    CHECKPOINTS,
+    RecalibratedStage,
+    RecalibrationPlan,
+    check_target,
+    write_model,
+)
 from streamkws.tools.recalibration.probes import rare_words
 
 log = logging.getLogger(__name__)
@@ -26,15 +32,17 @@ LITTLE_SPEECH_HOURS = 5 / 60
 
 def run(args: Namespace) -> int:
     try:
-        job = _job(args)
-        fitted = dict(command_stages(job) if args.commands else Recalibration(job).stages())
+        plan = _plan(args)
+        fitted = dict(command_stages(plan) if args.commands else KeywordRecalibration(plan).stages())
         record = {name: _described(stage, args.fa_per_hour) for name, stage in fitted.items()}
-        write_model(job.model.folder, args.output, {name: s.confidence for name, s in fitted.items()}, record)
+        write_model(
+            plan.model.folder, args.output, {name: s.confidence for name, s in fitted.items()}, record
+        )
     except OSError as error:
         raise InputError(f"{error.filename or args.output}: {error.strerror}") from error
     for line in [json.dumps(record)] if args.json else map(_sentence, record.items()):
         write_line(line)
-    if job.model.has_verifier and not job.verifying:
+    if plan.model.has_verifier and not plan.verifying:
         log.warning("the verifier's calibration is unchanged; use this model with the verifier off")
     if min(stage.speech_hours for stage in fitted.values()) < LITTLE_SPEECH_HOURS:
         log.warning("there was little speech, so the model's own calibration counted most")
@@ -42,7 +50,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _job(args: Namespace) -> Job:
+def _plan(args: Namespace) -> RecalibrationPlan:
     has_keywords = args.phrases or args.keyword_files or args.commands
     settings = spotter_settings(args) if has_keywords else SpotterSettings()
     model = SpotterSettings(language=args.language, model=args.model).load_model()
@@ -58,7 +66,7 @@ def _job(args: Namespace) -> Job:
     )
     (checkpoints := args.output / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
     options = args.weights, probes, args.hours, args.skip_bad
-    return Job(model, settings, verifying, utterances, checkpoints, *options)
+    return RecalibrationPlan(model, settings, verifying, utterances, checkpoints, *options)
 
 
 def _sample(utterances: list[Utterance], most_hours: float) -> list[Utterance]:
@@ -73,7 +81,7 @@ def _sample(utterances: list[Utterance], most_hours: float) -> list[Utterance]:
     return [utterance for utterance in utterances if utterance in chosen]
 
 
-def _described(stage: Fitted, budget: float) -> dict[str, Any]:
+def _described(stage: RecalibratedStage, budget: float) -> dict[str, Any]:
     return {
         "hours": round(stage.hours, 4),
         "speech_hours": round(stage.speech_hours, 4),

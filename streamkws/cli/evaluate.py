@@ -14,8 +14,8 @@ from streamkws.settings.spotting import SpotterSettings
 from streamkws.tools.evaluation.figures import Figures
 from streamkws.tools.evaluation.report import REPORT_FILE, RESULTS_FILE, shown, write_results
 from streamkws.tools.evaluation.saved import read_detections
-from streamkws.tools.evaluation.spotting import Journal, digest, fingerprint, listen
-from streamkws.tools.evaluation.truth import Truth
+from streamkws.tools.evaluation.spotting import Journal, digest, fingerprint, spot_utterances
+from streamkws.tools.evaluation.truth import GroundTruth
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +26,14 @@ def run(args: Namespace) -> int:
         for path in (args.output / REPORT_FILE, args.output / RESULTS_FILE):
             if path.exists() and not args.overwrite:
                 raise InputError(f"{path} exists; name another folder with --output, or add --overwrite")
-        results = _evaluate(args, settings, read_corpus(*args.recordings, skip_bad=args.skip_bad))
+        figures = _evaluate(args, settings, read_corpus(*args.recordings, skip_bad=args.skip_bad))
     except OSError as error:
         raise InputError(f"{error.filename or args.output}: {error.strerror}") from error
     if args.json:
-        write_line(json.dumps(results))
+        write_line(json.dumps(figures))
     else:
-        _print_table(results)
-    for note in results["notes"]:
+        _print_table(figures)
+    for note in figures["notes"]:
         log.warning("%s", note)
     log.info("wrote %s and %s", args.output / REPORT_FILE, args.output / RESULTS_FILE)
     return 0
@@ -44,16 +44,16 @@ def _evaluate(args: Namespace, settings: SpotterSettings, utterances: list[Utter
     saved = read_detections(args.detections, utterances, budgets) if args.detections else None
     spotter = None if saved else settings.build()
     model = settings.load_model()
-    truth = Truth(model, settings.keywords, commands=settings.commands)
+    truth = GroundTruth(model, settings.keywords, commands=settings.commands)
     if not settings.commands:
         _warn_of_other_labels(utterances, truth)
     verifying = spotter.verifying if spotter else None
     args.output.mkdir(parents=True, exist_ok=True)
     name = digest(settings, verifying, args.adapt, fingerprint(model.folder))
     journal = Journal(args.output / f".checkpoint-{name}")
-    heard = listen(utterances, spotter, truth, journal, skip_bad=args.skip_bad, adapt=args.adapt)
+    results = spot_utterances(utterances, spotter, truth, journal, skip_bad=args.skip_bad, adapt=args.adapt)
     if saved:
-        heard = [each._replace(findings=saved[each.utterance]) for each in heard]
+        results = [each._replace(detections=saved[each.utterance]) for each in results]
     described = {
         "recordings": [str(path) for path in args.recordings],
         "detections": str(args.detections) if saved else None,
@@ -63,28 +63,28 @@ def _evaluate(args: Namespace, settings: SpotterSettings, utterances: list[Utter
         "adapt": args.adapt,
         "fa_per_hour": settings.fa_per_hour,
     }
-    results = write_results(args.output, heard, budgets, described, args.examples)
+    figures = write_results(args.output, results, budgets, described, args.examples)
     journal.path.unlink(missing_ok=True)
-    return results
+    return figures
 
 
-def _warn_of_other_labels(utterances: Sequence[Utterance], truth: Truth) -> None:
+def _warn_of_other_labels(utterances: Sequence[Utterance], truth: GroundTruth) -> None:
     phrases = dict.fromkeys(label.phrase for each in utterances for label in each.labels or ())
     if others := [f'"{phrase}"' for phrase in phrases if not truth.keyword_of(phrase)]:
         listed = ", ".join(others[:10]) + ", ..." * (len(others) > 10)
         log.warning("these labels are not among the keywords, and count as other speech: %s", listed)
 
 
-def _print_table(results: Figures) -> None:
+def _print_table(figures: Figures) -> None:
     rows = [
         ["keyword", "said", "hit rate, %", "95 % interval", "false alarms", "an hour", "95 % interval", "fom"]
     ]
-    for figures in (*results["keywords"], {"keyword": "(all)"} | results["overall"]):
-        own = figures["accepted"]
+    for each in (*figures["keywords"], {"keyword": "(all)"} | figures["overall"]):
+        own = each["accepted"]
         hits = [shown(own[name]) for name in ("hit_rate", "hit_rate_95")]
         alarms = [shown(own[name], 2) for name in ("fa_per_keyword_hour", "fa_per_keyword_hour_95")]
-        counts = str(figures["occurrences"]), str(own["false_alarms"])
-        rows.append([figures["keyword"], counts[0], *hits, counts[1], *alarms, shown(figures["fom"])])
+        counts = str(each["occurrences"]), str(own["false_alarms"])
+        rows.append([each["keyword"], counts[0], *hits, counts[1], *alarms, shown(each["fom"])])
     widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
     for keyword, *cells in rows:
         padded = keyword + " " * (widths[0] - columns(keyword))

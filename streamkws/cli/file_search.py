@@ -52,7 +52,7 @@ class FileSearch:
         self.progress.advance((recording.n_bytes or 0) - counted)
 
     def _search(self, audio: AudioFile, label: str) -> Iterator[list[Find]]:
-        from streamkws.channels import AnyChannel, EachChannel, Found  # slow to import
+        from streamkws.channels import AnyChannel, ChannelDetection, EachChannel  # slow to import
 
         try:
             kind = AnyChannel if self.channel == "any" else EachChannel
@@ -62,7 +62,7 @@ class FileSearch:
         except InputError as error:
             raise InputError(f"{audio.name}: {error}") from error
 
-        def finds(found: list[Found]) -> list[Find]:
+        def finds(found: list[ChannelDetection]) -> list[Find]:
             return [
                 Find(label, self.channel if isinstance(self.channel, int) else n, each) for n, each in found
             ]

@@ -9,7 +9,7 @@ from streamkws.errors import InputError
 from streamkws.model.folder import SHIPPED, shipped_folder
 from streamkws.training.confidence.discriminative import METHODS
 from streamkws.training.recipe import Recipe, train
-from streamkws.training.sizes import FURTHER, GAUSSIAN, Effort
+from streamkws.training.sizes import FURTHER, GAUSSIAN, RecipeSizes
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ def run(args: Namespace) -> int:
     if args.weights not in METHODS:
         raise InputError(f'--weights must be one of {", ".join(METHODS)}, not "{args.weights}"')
     start = args.start and _model_folder(args.start)
-    chosen = {field.name: vars(args)[field.name] for field in fields(Effort)}
-    usual = GAUSSIAN if args.kind == "gaussian" else FURTHER if start else Effort()
+    chosen = {field.name: vars(args)[field.name] for field in fields(RecipeSizes)}
+    usual = GAUSSIAN if args.kind == "gaussian" else FURTHER if start else RecipeSizes()
     recipe = Recipe(
         corpora=args.corpora,
         target=args.out,
@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
         narrowband=args.narrowband,
         weights=args.weights,
         skip_bad=args.skip_bad,
-        effort=replace(usual, **{k: v for k, v in chosen.items() if v is not None}),
+        sizes=replace(usual, **{k: v for k, v in chosen.items() if v is not None}),
     )
     try:
         train(recipe, args.only)

@@ -2,15 +2,15 @@
 
 from streamkws.corpora.faults import BadRows
 from streamkws.corpora.layouts import read_corpus
-from streamkws.corpora.sound import Sound, channels_of, sounds_of
-from streamkws.corpora.utterance import Label, Side, Utterance, by_file
+from streamkws.corpora.sound import UtteranceAudio, channels_of, sounds_of
+from streamkws.corpora.utterance import Label, RecordingSide, Utterance, by_file
 
 __all__ = [
     "BadRows",
     "Label",
-    "Side",
-    "Sound",
+    "RecordingSide",
     "Utterance",
+    "UtteranceAudio",
     "by_file",
     "channels_of",
     "read_corpus",

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from streamkws.audio.blocks import check_channel
 from streamkws.audio.file import open_audio
 from streamkws.corpora.faults import Faults
-from streamkws.corpora.utterance import Label, Side, Utterance
+from streamkws.corpora.utterance import Label, RecordingSide, Utterance
 from streamkws.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -26,8 +26,8 @@ def checked(
 ) -> list[Utterance]:
     """The good rows, once each, with absolute paths and durations. A file's labels become one utterance."""
     header, decoded_s = functools.cache(_header), functools.cache(_decoded_s)
-    firsts: dict[tuple[Side, float, float | None], Utterance] = {}
-    labels: dict[Side, dict[Label, None]] = {}
+    firsts: dict[tuple[RecordingSide, float, float | None], Utterance] = {}
+    labels: dict[RecordingSide, dict[Label, None]] = {}
     for row in rows:
         with faults.at(row.origin):
             check_channel(row.channel or 1, header(row.audio).channels)

@@ -14,29 +14,29 @@ from streamkws.audio.file import AudioFile, open_audio
 from streamkws.corpora.utterance import Utterance, by_file
 
 
-class Sound(NamedTuple):
+class UtteranceAudio(NamedTuple):
     utterance: Utterance
     sample_rate: int
     chunks: Iterator[Floats]  # read them before asking for the next sound
 
 
-def sounds_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
+def sounds_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
     """As `channels_of`, but mixed into one."""
     return (sound._replace(chunks=in_phase_means(sound.chunks)) for sound in channels_of(utterances))
 
 
-def channels_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
+def channels_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
     """In the order of `by_file`. Chunks are (frames, channels), with the utterance's own if it names one."""
     for (path, channel), segments in by_file(utterances).items():
         with open_audio(str(path)) as audio:
-            tape, rate = _Tape(audio, channel), audio.sample_rate
+            tape, rate = _SegmentReader(audio, channel), audio.sample_rate
             starts = [round(segment.start_s * rate) for segment in segments]
             for segment, start, next_start in zip(segments, starts, [*starts[1:], math.inf], strict=True):
                 stop = None if segment.end_s is None else round(segment.end_s * rate)
-                yield Sound(segment, rate, tape.between(start, stop, next_start))
+                yield UtteranceAudio(segment, rate, tape.between(start, stop, next_start))
 
 
-class _Tape:
+class _SegmentReader:
     """Keeps only the chunks that the next segment needs too."""
 
     def __init__(self, audio: AudioFile, channel: int | None) -> None:

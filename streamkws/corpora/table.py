@@ -17,15 +17,15 @@ LONGEST_CELL = 1 << 24
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #REF!
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     origin: str
     cells: dict[str, str]  # of the known columns that the table has
 
 
-class Table(NamedTuple):
+class ParsedTable(NamedTuple):
     headings: list[str]  # in lower case, with underscores between words
     delimiter: str
-    rows: list[Row]
+    rows: list[TableRow]
 
 
 def read_lines(path: Path) -> list[str]:
@@ -45,7 +45,7 @@ def read_table(
     columns: Mapping[str, tuple[str, ...]],
     faults: Faults,
     is_data: Callable[[dict[str, str]], bool],
-) -> Table:
+) -> ParsedTable:
     """`columns` has each known column's other names. The first is required, and marks the header.
 
     A line that begins with "#" is a comment, unless its cells pass `is_data`.
@@ -65,8 +65,8 @@ def read_table(
             advice = f"quote any text that holds {delimiter!r}"
             faults.add(origin, f"{len(cells)} cells under {len(headings)} headings; {advice}")
         elif any(cells) and _headings(cells) != headings:  # files that were joined repeat their header
-            rows.append(Row(origin, known))
-    return Table(headings, delimiter, rows)
+            rows.append(TableRow(origin, known))
+    return ParsedTable(headings, delimiter, rows)
 
 
 def _is_cut_within_quotes(cells: list[str]) -> bool:

@@ -15,7 +15,7 @@ class Label(NamedTuple):
     counts: bool = True  # if not, a detection here is neither a hit nor a false alarm
 
 
-class Side(NamedTuple):
+class RecordingSide(NamedTuple):
     """A whole recording, or one channel of it, such as one side of a call."""
 
     audio: Path
@@ -41,16 +41,16 @@ class Utterance:
     duration_s: float = field(default=0.0, compare=False)  # by the file's header; 0 if that does not say
 
     @property
-    def side(self) -> Side:
-        return Side(self.audio, self.channel)
+    def side(self) -> RecordingSide:
+        return RecordingSide(self.audio, self.channel)
 
 
-def by_file(utterances: Iterable[Utterance]) -> dict[Side, list[Utterance]]:
+def by_file(utterances: Iterable[Utterance]) -> dict[RecordingSide, list[Utterance]]:
     """Files come in the order of their first mention, and a file's segments in the order of their starts.
 
     A channel that is named counts as a file of its own.
     """
-    files: dict[Side, list[Utterance]] = {}
+    files: dict[RecordingSide, list[Utterance]] = {}
     for utterance in utterances:
         files.setdefault(utterance.side, []).append(utterance)
     return {side: sorted(segments, key=lambda each: each.start_s) for side, segments in files.items()}

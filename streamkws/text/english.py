@@ -11,13 +11,13 @@ from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import Phones
 from streamkws.text.pronunciation import Pronunciation, any_of, in_sequence
 from streamkws.text.readings import read
-from streamkws.text.words import Words
+from streamkws.text.words import WordPronouncer
 
 
 class English(Language):
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)
-        self._words = Words(lexicon)
+        self._words = WordPronouncer(lexicon)
         self._transcribed: dict[str, tuple[Phones, ...]] = {}
 
     def words_of(self, text: str) -> list[str]:

@@ -98,8 +98,8 @@ class Language:
         for stop in range(1, len(text) + 1):
             starts = range(max(stop - longest, 0), stop - 1)
             options = [(best[at][0] + 1, at) for at in starts if self.lexicon.lookup(text[at:stop])]
-            alone = 1.25 if self.lexicon.lookup(text[stop - 1]) else 100
-            best.append(min([*options, (best[-1][0] + alone, stop - 1)]))
+            lone_cost = 1.25 if self.lexicon.lookup(text[stop - 1]) else 100
+            best.append(min([*options, (best[-1][0] + lone_cost, stop - 1)]))
         words, stop = [], len(text)
         while stop:
             words.append(text[best[stop][1] : stop])

@@ -9,7 +9,7 @@ from streamkws.text.phones import Phones
 
 MAX_PRONUNCIATIONS = 128
 
-Source = Literal["dictionary", "guessed", "sounds_like", "phones"]
+Provenance = Literal["dictionary", "guessed", "sounds_like", "phones"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Pronunciation:
     """The phones of each spoken word. The source is "guessed" if any of the words is."""
 
     words: tuple[Phones, ...]
-    source: Source
+    source: Provenance
 
     def __str__(self) -> str:
         """In the form that a keyword's `phones` takes."""

@@ -20,7 +20,7 @@ _SHORT_WORDS = frozenset(("by", "go", "hi", "in", "it", "me", "my", "no", "ok", 
 _CAMEL_PART = re.compile(r"[A-Z]{2,}'?s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z']+")
 
 
-class Words:
+class WordPronouncer:
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
 

@@ -15,9 +15,9 @@ from streamkws.model.folder import FIRST_STAGE_FILES, REFERENCE_FILE, VERIFIER_F
 from streamkws.model.storage import write_arrays
 from streamkws.pipeline.scoring import StreamingModel
 from streamkws.training.data.corpus import HELD_OUT
-from streamkws.training.data.held_out import as_heard
+from streamkws.training.data.held_out import in_run_conditions
 from streamkws.training.networks.class_gaussians import class_means, whitening_of
-from streamkws.training.work import Work
+from streamkws.training.work import WorkFolder
 from streamkws.verifier.verifier import Verifier
 
 WINDOW_S = 2.0
@@ -25,14 +25,16 @@ REFERENCE_WINDOWS, MOST_WINDOWS = 60, 1500
 PRIOR_FRAMES = 5  # a rare state's mean leans on its phone's
 
 
-def prepare_adaptation(work: Work) -> None:
+def prepare_adaptation(work: WorkFolder) -> None:
     model, rng = Model.load(work.target), np.random.default_rng(6)
     verifier = Verifier.load(model, insist=True) if model.has_verifier else None
     rows, length = work.corpus.rows(HELD_OUT), round(WINDOW_S / FRAME_S)
     starts = rng.permutation(range(0, len(rows), length))[: MOST_WINDOWS if verifier else REFERENCE_WINDOWS]
     windows = [
         _labelled(
-            model, verifier, as_heard(work.corpus.samples(rows[at : at + length]), work.channel, n, rng)
+            model,
+            verifier,
+            in_run_conditions(work.corpus.samples(rows[at : at + length]), work.augmenter, n, rng),
         )
         for n, at in enumerate(tqdm(starts, "adaptation"))
     ]

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from streamkws.arrays import Doubles, Longs
+from streamkws.arrays import Doubles, Flags, Longs
 from streamkws.jit import kernel
 from streamkws.text.letter_to_sound import EDGE, STEPS_PER_NAT, Graphone, LetterToSound
 from streamkws.text.lexicon import Lexicon
@@ -27,8 +27,7 @@ HELD_OUT_EVERY = 20
 LETTERS = "'abcdefghijklmnopqrstuvwxyz"
 _PHONE_INDEX = {phone: index for index, phone in enumerate(CONSONANTS + VOWELS, 1)}
 
-Entry = tuple[str, tuple[Phones, ...]]
-Mask = NDArray[np.bool_]
+LexiconEntry = tuple[str, tuple[Phones, ...]]
 
 
 @kernel
@@ -70,7 +69,7 @@ def _align_pass(
                     counts[cell] += forward[i, j] * emission[cell] * backward[i + 1, j + k]
 
 
-def align(entries: Sequence[Entry]) -> list[list[Graphone]]:
+def align(entries: Sequence[LexiconEntry]) -> list[list[Graphone]]:
     """Cut every pronunciation into graphones, by expectation-maximisation."""
     pairs = [(word, phones) for word, sounds in entries for phones in sounds if len(phones) <= 2 * len(word)]
     letters = np.array([LETTERS.index(letter) for word, _ in pairs for letter in word])
@@ -91,7 +90,7 @@ def align(entries: Sequence[Entry]) -> list[list[Graphone]]:
 
 
 @dataclass(frozen=True)
-class _Level:
+class _NgramLevel:
     """The distinct n-grams of one length, sorted. `parent` and `suffix` index the level below."""
 
     parent: Longs  # without its newest graphone
@@ -100,7 +99,7 @@ class _Level:
     count: Longs
 
 
-def _count(sequences: Sequence[Sequence[int]], vocabulary: int) -> list[_Level]:
+def _count(sequences: Sequence[Sequence[int]], vocabulary: int) -> list[_NgramLevel]:
     stream = np.array([graphone for sequence in sequences for graphone in (EDGE, *sequence, EDGE)])
     depth = np.array([index for sequence in sequences for index in range(len(sequence) + 2)])
     ending_at = np.zeros_like(stream)
@@ -113,7 +112,7 @@ def _count(sequences: Sequence[Sequence[int]], vocabulary: int) -> list[_Level]:
             return_inverse=True,
             return_counts=True,
         )
-        levels.append(_Level(keys // vocabulary, ending_at[ends[first]], keys % vocabulary, count))
+        levels.append(_NgramLevel(keys // vocabulary, ending_at[ends[first]], keys % vocabulary, count))
         ending_at[ends] = inverse
     return levels
 
@@ -126,7 +125,7 @@ def _discounts(counts: Longs) -> Doubles:
     return np.append(0.0, np.clip(estimates, 0.1, r - 0.02))
 
 
-def _smooth(levels: Sequence[_Level], kept: Sequence[Mask]) -> list[tuple[Doubles, Doubles]]:
+def _smooth(levels: Sequence[_NgramLevel], kept: Sequence[Flags]) -> list[tuple[Doubles, Doubles]]:
     """For each level, its n-grams' own probabilities and their histories' backoff weights.
 
     A kept n-gram counts once towards its suffix, as in Kneser-Ney; a pruned one hands down its whole count
@@ -145,7 +144,7 @@ def _smooth(levels: Sequence[_Level], kept: Sequence[Mask]) -> list[tuple[Double
     return smoothed
 
 
-def _prune(levels: Sequence[_Level]) -> list[Mask]:
+def _prune(levels: Sequence[_NgramLevel]) -> list[Flags]:
     """Keep the MAX_NGRAMS n-grams that add most to the likelihood of the training words."""
     gains = []
     lower = np.array([1 / len(levels[0].count)])
@@ -199,7 +198,7 @@ def edit_distance(a: Phones, b: Phones) -> int:
     return row[-1]
 
 
-def evaluate(model: LetterToSound, entries: Sequence[Entry]) -> dict[str, float]:
+def evaluate(model: LetterToSound, entries: Sequence[LexiconEntry]) -> dict[str, float]:
     """Error rates in percent, each word against the nearest of its dictionary pronunciations."""
     guessed = [(model.guess(word) or ((),), truths) for word, truths in entries]
     figures = {"words with a second guess": 100 * sum(len(g) > 1 for g, _ in guessed) / len(guessed)}

@@ -18,7 +18,7 @@ COUNT_SCALE = 300  # so that those counts weigh a few times as much as some hour
 LEAST_SHARE = 0.05  # of a character's uses, for a reading to be one of its own
 MOST_WAYS = 6
 # Readings of characters that stand alone, which no list of longer words can show.
-ALONE = {
+SINGLE_READINGS = {
     "一": "yi1 yi2 yi4", "不": "bu4 bu2", "地": "di4 de5", "得": "de2 de5 dei3", "的": "de5", "了": "le5",
     "个": "ge4 ge5", "儿": "er2 er5", "谁": "shei2 shui2", "着": "zhe5 zhao2 zhuo2", "著": "zhu4 zhe5 zhao2",
     "过": "guo4 guo5", "为": "wei2 wei4", "长": "chang2 zhang3", "只": "zhi3 zhi1", "还": "hai2 huan2",
@@ -43,10 +43,10 @@ def _character_readings(
     listed: Mapping[str, str], phrases: Mapping[str, Reading], uses: Mapping[str, int]
 ) -> dict[str, list[Syllable]]:
     """Each character's first reading, and the others that common words show."""
-    heard: dict[str, Counter[Syllable]] = defaultdict(Counter)
+    in_phrases: dict[str, Counter[Syllable]] = defaultdict(Counter)
     for word, reading in phrases.items():
         for character, syllable in zip(word, reading, strict=True):
-            heard[character][syllable] += uses.get(word, 1)
+            in_phrases[character][syllable] += uses.get(word, 1)
     in_words: Counter[str] = Counter()
     for word, count in uses.items():
         for character in word if len(word) > 1 else "":
@@ -54,29 +54,31 @@ def _character_readings(
     readings = {}
     for character, spellings in listed.items():
         if first := _reading(spellings.split(",")[:1]):
-            counts = heard[character]
+            counts = in_phrases[character]
             common = [
                 s for s, n in counts.most_common() if n >= max(LEAST_SHARE * in_words[character], FEWEST_USES)
             ]
             readings[character] = list(dict.fromkeys([*first, *(s for s in common if s.tone != NEUTRAL)]))
-    return readings | {character: list(_reading(ways.split()) or ()) for character, ways in ALONE.items()}
+    return readings | {
+        character: list(_reading(ways.split()) or ()) for character, ways in SINGLE_READINGS.items()
+    }
 
 
 def _ways(
-    word: str, phrases: Mapping[str, Reading], alone: Mapping[str, list[Syllable]]
+    word: str, phrases: Mapping[str, Reading], singles: Mapping[str, list[Syllable]]
 ) -> Iterator[Reading]:
-    choices = [list(alone[character]) for character in word]
+    choices = [list(singles[character]) for character in word]
     choices[:-1] = ([s for s in each if s.tone != NEUTRAL] or each for each in choices[:-1])
     for length in range(2, len(word) + 1):
         for at in range(len(word) - length + 1):
             for place, syllable in enumerate(phrases.get(word[at : at + length], ()), at):
                 full = [
-                    s for s in alone[word[place]][:1] if syllable.tone == NEUTRAL and s[:2] == syllable[:2]
+                    s for s in singles[word[place]][:1] if syllable.tone == NEUTRAL and s[:2] == syllable[:2]
                 ]
                 choices[place] = [syllable, *full]
     for at, character in enumerate(word):
         if character in "一不" and len(word) > 1:
-            plain, following = alone[character][0], choices[at + 1][0].tone if word[at + 1 :] else 0
+            plain, following = singles[character][0], choices[at + 1][0].tone if word[at + 1 :] else 0
             changed = plain.with_tone(2 if following in (4, NEUTRAL) else 4) if following else plain
             choices[at] = [changed, plain] if character == "一" else [changed]
     return map(pinyin.with_sandhi, itertools.islice(itertools.product(*choices), MOST_WAYS))
@@ -109,21 +111,21 @@ def build(packages: Path, folder: Path, counts: Path) -> None:
     phrases = {word: reading for word, reading in readings.items() if reading and len(reading) == len(word)}
     rare = {*simplified.values()}  # of the many beyond the basic plane, only these are in use
     listed = {c: spellings for c, spellings in listed.items() if "\u3007" <= c <= "\u9fff" or c in rare}
-    alone = _character_readings(listed, phrases, uses)
+    singles = _character_readings(listed, phrases, uses)
 
-    words = {word for word, count in uses.items() if count >= FEWEST_USES} | alone.keys()
+    words = {word for word, count in uses.items() if count >= FEWEST_USES} | singles.keys()
     words = {
-        word for word in words | phrases.keys() if set(word) <= alone.keys() and len(word) <= LONGEST_WORD
+        word for word in words | phrases.keys() if set(word) <= singles.keys() and len(word) <= LONGEST_WORD
     }
     words -= {
         word
         for word in words & phrases.keys()
-        if uses[word] < FEWEST_USES and phrases[word] == tuple(alone[character][0] for character in word)
+        if uses[word] < FEWEST_USES and phrases[word] == tuple(singles[character][0] for character in word)
     }
     entries = {}
     in_traditional = _table(opencc / "STPhrases.txt")
     for word in sorted(words):
-        ways = list(map(pinyin.phones_of, _ways(word, phrases, alone)))
+        ways = list(map(pinyin.phones_of, _ways(word, phrases, singles)))
         if word == word.translate(table):
             entries[word] = ways
         if len(word) > 1:

@@ -23,12 +23,12 @@ from streamkws.training.data.corpus import HELD_OUT, pack
 from streamkws.training.data.roles import read_with_roles
 from streamkws.training.gaussians import steps as gaussian_steps
 from streamkws.training.lexicon import read_plain_lexicon
-from streamkws.training.sizes import Effort
-from streamkws.training.work import Work
+from streamkws.training.sizes import RecipeSizes
+from streamkws.training.work import WorkFolder
 
 log = logging.getLogger(__name__)
 
-Step = Callable[[Work], None]
+Step = Callable[[WorkFolder], None]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Recipe:
     narrowband: bool = False
     weights: str = "full"
     skip_bad: bool = False
-    effort: Effort = field(default_factory=Effort)
+    sizes: RecipeSizes = field(default_factory=RecipeSizes)
 
 
 def train(recipe: Recipe, only: Collection[str] = ()) -> None:
@@ -75,7 +75,7 @@ def _steps(recipe: Recipe) -> dict[str, Step]:
     }
 
 
-def _prepare(recipe: Recipe) -> Work:
+def _prepare(recipe: Recipe) -> WorkFolder:
     sentences = "".join(read_lines(recipe.text)) if recipe.text else ""
     earlier = Model.load(recipe.start) if recipe.start else None
     if earlier and not (earlier.folder / HEAD_FILE).exists():
@@ -95,8 +95,8 @@ def _prepare(recipe: Recipe) -> Work:
     (recipe.work / "text.txt").write_text(sentences, encoding="utf-8")
     if not (recipe.work / "clips.json").exists():
         pack(rows, recipe.work, skip_bad=recipe.skip_bad)
-    start, donor = (recipe.start, None) if same_phones else (None, recipe.start)
-    return Work(recipe.work, recipe.target, recipe.effort, start, donor)
+    start, pretrained = (recipe.start, None) if same_phones else (None, recipe.start)
+    return WorkFolder(recipe.work, recipe.target, recipe.sizes, start, pretrained)
 
 
 def _lexicon(recipe: Recipe, scratch: Path) -> Lexicon:
@@ -121,7 +121,7 @@ def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) 
         "--text": recipe.text and _digest(recipe.text),
         "--kind": recipe.kind,
         "--narrowband": recipe.narrowband,
-        "--states": recipe.effort.states,
+        "--states": recipe.sizes.states,
     }
     path = recipe.work / "settings.json"
     if path.exists():

@@ -9,7 +9,7 @@ def _option(default: float, meaning: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Effort:
+class RecipeSizes:
     """The defaults suit about 50 hours of speech. More is slower and, up to a point, better."""
 
     states: int = _option(768, "tied states at most")
@@ -25,6 +25,6 @@ class Effort:
 
 
 # For networks that start from another model's, and so from a few hours of speech.
-FURTHER = Effort(teacher_steps=700, embedded_steps=1800, verifier_steps=1400)
+FURTHER = RecipeSizes(teacher_steps=700, embedded_steps=1800, verifier_steps=1400)
 # Gaussians are a reference, and slow to search with many keywords.
-GAUSSIAN = Effort(runs=2, keywords=200, utterances=600)
+GAUSSIAN = RecipeSizes(runs=2, keywords=200, utterances=600)

@@ -13,22 +13,22 @@ from streamkws.model.storage import read_arrays
 from streamkws.text.language import Language
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.pronounce import language_of
-from streamkws.training.data.augmentation import Channel
+from streamkws.training.data.augmentation import Augmenter
 from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus
-from streamkws.training.data.held_out import HeldOut
+from streamkws.training.data.held_out import HeldOutSpeech
 from streamkws.training.data.labels import Labels
-from streamkws.training.data.transcripts import Alignment, Transcript, transcripts_of
+from streamkws.training.data.transcripts import Alignment, TranscribedClip, transcripts_of
 from streamkws.training.data.vocabulary import count_words
-from streamkws.training.sizes import Effort
+from streamkws.training.sizes import RecipeSizes
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkFolder:
     folder: Path
     target: Path  # the model folder, which holds the lexicon from the start
-    effort: Effort
+    sizes: RecipeSizes
     start: Path | None = None  # a model to go on from, which is also the teacher
-    donor: Path | None = None  # a model of other phones, whose networks are the start of the new ones
+    pretrained: Path | None = None  # a model of other phones, whose networks are the start of the new ones
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -43,12 +43,12 @@ class Work:
         return language_of(self.lexicon)
 
     @cached_property
-    def transcripts(self) -> list[Transcript]:
+    def transcripts(self) -> list[TranscribedClip]:
         return transcripts_of(self.corpus.of(SPEECH, HELD_OUT), self.language)
 
     @cached_property
-    def channel(self) -> Channel:
-        return Channel(self.corpus, self.effort.noises)
+    def augmenter(self) -> Augmenter:
+        return Augmenter(self.corpus, self.sizes.noises)
 
     def word_counts(self) -> dict[str, int]:
         sentences = (self.folder / "text.txt").read_text(encoding="utf-8").splitlines()
@@ -71,5 +71,5 @@ class Work:
     def labels(self) -> Labels:
         return read_arrays(self.folder / "labels.npz", Labels)
 
-    def held_out(self) -> HeldOut:
-        return HeldOut(self.corpus, self.labels().word, self.lexicon)
+    def held_out(self) -> HeldOutSpeech:
+        return HeldOutSpeech(self.corpus, self.labels().word, self.lexicon)

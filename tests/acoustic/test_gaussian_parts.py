@@ -13,9 +13,9 @@ from streamkws.acoustic.mixtures import Mixtures
 from streamkws.model.folder import SHIPPED
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.pronounce import language_of
-from streamkws.training.data.corpus import SPEECH, Clip
+from streamkws.training.data.corpus import SPEECH, PackedClip
 from streamkws.training.data.transcripts import transcripts_of, untied_states
-from streamkws.training.gaussians.estimation import Moments, accumulate, doubled, maximised
+from streamkws.training.gaussians.estimation import Accumulators, accumulate, doubled, maximised
 from streamkws.training.gaussians.steps import filler_of
 
 WIDE = FrontEnd.between(100, 7400)
@@ -85,7 +85,7 @@ def test_splitting_finds_a_states_two_clusters_and_an_unheard_state_stays_finite
     mixtures, fits = mixtures_of(ones, ones, np.ones((2, 1))), []
     for step in range(12):
         mixtures = doubled(mixtures) if step == 1 else mixtures
-        moments = Moments.none(*mixtures.log_weights.shape)
+        moments = Accumulators.none(*mixtures.log_weights.shape)
         fits.append(accumulate(moments, features, states, mixtures.by_gaussian(features, states)))
         mixtures = maximised(mixtures, moments)
     assert fits[-1] > fits[1]
@@ -97,7 +97,7 @@ def test_splitting_finds_a_states_two_clusters_and_an_unheard_state_stays_finite
 
 def test_mandarins_filler_has_the_syllables_that_no_transcript_has_and_no_longer_word():
     language = language_of(Lexicon(SHIPPED / "zh"))
-    transcripts = transcripts_of([Clip("", SPEECH, "", "妈妈 不")], language)
+    transcripts = transcripts_of([PackedClip("", SPEECH, "", "妈妈 不")], language)
     states = untied_states(transcripts, language, 3)
     filler = filler_of(
         SimpleNamespace(language=language, lexicon=language.lexicon, transcripts=transcripts), states

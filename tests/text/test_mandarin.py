@@ -10,7 +10,7 @@ from streamkws.keyword import Keyword
 from streamkws.model.folder import SHIPPED
 from streamkws.text import pinyin
 from streamkws.text.pronounce import Pronouncer
-from streamkws.training.data.corpus import Clip
+from streamkws.training.data.corpus import PackedClip
 from streamkws.training.data.transcripts import transcripts_of, untied_states
 
 PRONOUNCER = Pronouncer(SHIPPED / "zh")
@@ -147,7 +147,7 @@ def test_a_transcripts_characters_are_read_in_context():
 
 
 def test_a_keyword_has_the_same_states_inside_a_longer_word():
-    states = untied_states(transcripts_of([Clip("", "speech", "", "西安人民")], MANDARIN), MANDARIN)
+    states = untied_states(transcripts_of([PackedClip("", "speech", "", "西安人民")], MANDARIN), MANDARIN)
     syllables = [("x", "i1"), ("an1",), ("r", "en2"), ("m", "in2")]
     assert np.array_equal(states.of_word(sum(syllables, ())), np.hstack(list(map(states.of_word, syllables))))
     assert (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from streamkws.cli.arguments.common import NewCommand, checked, whole_number
 from streamkws.errors import InputError
-from streamkws.training.sizes import FURTHER, GAUSSIAN, Effort
+from streamkws.training.sizes import FURTHER, GAUSSIAN, RecipeSizes
 
 _RANGES = {"states": (16, 8000), "runs": (2, 100), "keywords": (20, 10_000), "utterances": (20, 10**6)}
 
@@ -55,10 +55,10 @@ def add_commands(command: NewCommand) -> None:
     train.add_argument("--skip-bad", action="store_true", help="leave bad rows out, with a warning for each")
     train.add_argument("--only", nargs="+", default=(), metavar="STEP", help="run just these steps")
     sizes = train.add_argument_group("the size of each step")
-    for field in fields(Effort):
+    for field in fields(RecipeSizes):
         default = f"{field.default}"
-        for case, effort in (("with --start", FURTHER), ("for Gaussians", GAUSSIAN)):
-            if (other := getattr(effort, field.name)) != field.default:
+        for case, usual in (("with --start", FURTHER), ("for Gaussians", GAUSSIAN)):
+            if (other := getattr(usual, field.name)) != field.default:
                 default += f"; {case}, {other}"
         is_share = isinstance(field.default, float)
         sizes.add_argument(

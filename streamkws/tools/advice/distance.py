@@ -12,7 +12,7 @@ from streamkws.search.graph import Word
 CHEAPEST_SWAP = 0.5  # of the two phones that the model confuses most; the two least alike cost 1.5
 
 
-class Sounds:
+class PronunciationIndex:
     """Pronunciations, as states, among which to find the near ones."""
 
     def __init__(self, model: Model, words: Sequence[Word]) -> None:

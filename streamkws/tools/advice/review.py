@@ -12,7 +12,7 @@ from streamkws.pipeline.scoring import Pipeline
 from streamkws.search.graph import Word
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.pronounce import Pronouncer, Pronunciation
-from streamkws.tools.advice.distance import Sounds
+from streamkws.tools.advice.distance import PronunciationIndex
 from streamkws.tools.advice.sound_alikes import SoundAlikes
 
 GRADES = ("excellent", "good", "fair", "poor")
@@ -101,7 +101,7 @@ def _clashes(pipeline: Pipeline, ways: list[list[Word]]) -> Iterator[dict[str, C
         for way in own:
             owners[way].append(number)
     compared = [(number, way) for number, own in enumerate(ways) for way in own[:COMPARED_WAYS]]
-    sounds = Sounds(pipeline.first_stage.model, [way for _, way in compared])
+    sounds = PronunciationIndex(pipeline.first_stage.model, [way for _, way in compared])
     for number, own in enumerate(ways):
         found: dict[int, Clash] = {other: "same" for way in own for other in owners[way]}
         for other in () if pipeline.commands else pipeline.longer[number]:

@@ -16,7 +16,7 @@ from streamkws.search.graph import Word
 from streamkws.search.vocabulary import ROOT, Vocabulary
 from streamkws.text.lexicon import ENGLISH
 from streamkws.text.phones import Phones
-from streamkws.tools.advice.distance import Sounds
+from streamkws.tools.advice.distance import PronunciationIndex
 
 MOST_SHOWN, MOST_PER_WORD = 6, 2
 RARITY_COST = 0.08  # in phones of distance, for each unit of log probability
@@ -28,7 +28,7 @@ class SoundAlikes:
     def __init__(self, model: Model) -> None:
         self._states, self._language, lexicon = model.states, model.language, model.language.lexicon
         self._words, self._log_probabilities = zip(*_words_of(model.vocabulary), strict=True)
-        self._sounds = Sounds(model, self._words)
+        self._sounds = PronunciationIndex(model, self._words)
         self._spellings: defaultdict[str, list[tuple[str, Phones]]] = defaultdict(list)
         self._listed = []
         for spelling, ways in lexicon:

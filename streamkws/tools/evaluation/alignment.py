@@ -22,7 +22,7 @@ GARBAGE_COST = 2.0  # times the filler's, for a frame of sound that the transcri
 SKIP_S = 0.24  # of garbage cost as much as a word that the audio lacks
 JUMP_S = 3.0  # of garbage cost as much as going on elsewhere in the transcript
 SEARCHED_WINDOWS = 3  # how far on that may be, in windows of the fastest speech
-Span = tuple[int, int, float]  # a word's first frame, its stop and its misfit
+_WordSpan = tuple[int, int, float]  # a word's first frame, its stop and its misfit
 
 
 class Aligner:
@@ -33,7 +33,7 @@ class Aligner:
         self._numbers = [number for number, ways in enumerate(words) if known[ways]]
         self._words = [known[ways] for ways in words if known[ways]]
         self._least_frames = np.cumsum([0, *(min(map(len, ways)) for ways in self._words)])
-        self._settled: list[Span] = []
+        self._settled: list[_WordSpan] = []
         self._pending: list[Floats] = []
         self._first = self._stop = 0  # the frames of `_pending`
 
@@ -76,7 +76,7 @@ class Aligner:
             resume = horizon
         self._pending, self._first = [scores[resume:]], self._first + resume
 
-    def _spans(self, scores: Floats, last: bool) -> list[Span]:
+    def _spans(self, scores: Floats, last: bool) -> list[_WordSpan]:
         """Of the next words. If few of them fit, the place may have been lost, so it looks further on."""
         scores = np.pad(scores, ((0, 0), (0, 1)), constant_values=-self._garbage * self._model.frames(SKIP_S))
         scores[:, PAUSE] = np.maximum(scores[:, PAUSE], -self._garbage)
@@ -87,7 +87,7 @@ class Aligner:
                 return others
         return spans
 
-    def _best(self, scores: Floats, last: bool, *, anywhere: bool) -> tuple[float, list[Span]]:
+    def _best(self, scores: Floats, last: bool, *, anywhere: bool) -> tuple[float, list[_WordSpan]]:
         """The path may stop at any word, unless the audio ends here. It may also begin `anywhere`."""
         first, skip = len(self._settled), scores.shape[1] - 1  # the state in which a word passes in a frame
         reach = self._least_frames[first] + len(scores) * (SEARCHED_WINDOWS if anywhere else 1)
@@ -104,7 +104,7 @@ class Aligner:
         states = graph.state[path[frames]]
         misfits = np.where(states == skip, np.inf, scores[frames, states] / -self._garbage)
         words, firsts, lengths = np.unique(graph.word[path[frames]], return_index=True, return_counts=True)
-        passed: list[Span] = [(0, 0, np.inf)] * int(words[0] if len(words) else 0)
+        passed: list[_WordSpan] = [(0, 0, np.inf)] * int(words[0] if len(words) else 0)
         return float(tokens[end]), passed + [
             (int(frames[at]), int(frames[at] + length), float(misfits[at : at + length].mean()))
             for at, length in zip(firsts, lengths, strict=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from streamkws.corpora import Side
-from streamkws.tools.evaluation.matching import Heard, Matches, Outcome
-from streamkws.tools.evaluation.saved import TAIL_S
+from streamkws.corpora import RecordingSide
+from streamkws.tools.evaluation.matching import Matches, Outcome, UtteranceResult
+from streamkws.tools.evaluation.saved import OVERRUN_S
 
 TAIL = 0.025  # on either side of a 95 % interval
 Figures = dict[str, Any]
@@ -24,7 +24,7 @@ class Ranking:
     def __init__(self, outcomes: Iterable[Outcome]) -> None:
         confidences: dict[bool, list[float]] = {True: [], False: []}
         for outcome in outcomes:
-            confidences[outcome.target is not None].append(outcome.finding.confidence)
+            confidences[outcome.target is not None].append(outcome.detection.confidence)
         self.hits, self.alarms = np.sort(confidences[True]), np.sort(confidences[False])
 
     def hits_within(self, false_alarms: float) -> int:
@@ -62,7 +62,7 @@ def figures_of(matches: Matches, keywords: Sequence[str], hours: float) -> Figur
     totals = Counter(target.said.keyword for target in matches.targets)
     outcomes: dict[str, list[Outcome]] = {keyword: [] for keyword in keywords}
     for outcome in matches.outcomes:
-        outcomes[outcome.finding.keyword].append(outcome)
+        outcomes[outcome.detection.keyword].append(outcome)
     rankings, total = [Ranking(own) for own in outcomes.values()], totals.total()
     tuned = sum(ranking.hits_within(0.2 * hours) for ranking in rankings)
     everything = Ranking(matches.outcomes)
@@ -91,7 +91,7 @@ def _figures(outcomes: list[Outcome], total: int, keyword_hours: float) -> Figur
     return {
         "occurrences": total,
         "accepted": _accepted(
-            Ranking(each for each in outcomes if each.finding.accepted), total, keyword_hours
+            Ranking(each for each in outcomes if each.detection.accepted), total, keyword_hours
         ),
         "missed": percentage(total - len(ranking.hits), total),
         "fa_per_keyword_hour": round(len(ranking.alarms) / keyword_hours, 3),
@@ -120,21 +120,21 @@ def _timing(outcomes: list[Outcome]) -> Figures:
     return {"median_end_error_s": round(float(np.median(errors)), 3) if errors else None}
 
 
-def rejection_figures(heard: Sequence[Heard], matches: Matches) -> Figures:
+def rejection_figures(results: Sequence[UtteranceResult], matches: Matches) -> Figures:
     """Each time label is an utterance, whatever its phrase; so is each recording or segment that has none."""
-    starts: dict[Side, list[float]] = defaultdict(list)
-    for each in heard:
+    starts: dict[RecordingSide, list[float]] = defaultdict(list)
+    for each in results:
         labels = each.utterance.labels
         starts[each.utterance.side] += (
             [label.start_s for label in labels] if labels else [each.utterance.start_s]
         )
     starts = {side: sorted(set(times)) for side, times in starts.items()}
-    said = {(each.utterance.side, occurrence.start_s) for each in heard for occurrence in each.occurrences}
+    said = {(each.utterance.side, occurrence.start_s) for each in results for occurrence in each.occurrences}
     others = {(side, start) for side, times in starts.items() for start in times} - said
-    best: dict[tuple[Side, float], Outcome] = {}
+    best: dict[tuple[RecordingSide, float], Outcome] = {}
     for outcome in matches.outcomes:
         times = starts[outcome.side]
-        at = bisect.bisect_left(times, outcome.finding.end_s - TAIL_S) - 1
+        at = bisect.bisect_left(times, outcome.detection.end_s - OVERRUN_S) - 1
         best.setdefault((outcome.side, times[max(at, 0)]), outcome)
     ranking = Ranking(outcome for item, outcome in best.items() if outcome.target or item in others)
     total, kept = len(matches.targets), int(0.9 * len(matches.targets))

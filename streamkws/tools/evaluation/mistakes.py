@@ -11,14 +11,14 @@ import numpy as np
 import soundfile
 
 from streamkws.acoustic.features import RATE
-from streamkws.corpora import Side, Utterance, sounds_of
+from streamkws.corpora import RecordingSide, Utterance, sounds_of
 from streamkws.pipeline.samples import at_model_rate
-from streamkws.tools.evaluation.matching import Finding, Matches, Occurrence
+from streamkws.tools.evaluation.matching import FileDetection, Matches, Occurrence
 
 MARGIN_S, LONGEST_S = 1.0, 8.0
 
 
-class Example(NamedTuple):
+class Mistake(NamedTuple):
     keyword: str
     audio: Path
     start_s: float
@@ -30,14 +30,14 @@ class Example(NamedTuple):
     channel: int | None = None
 
 
-def _example(of: Occurrence | Finding, side: Side, confidence: float | None) -> Example:
-    return Example(of.keyword, side.audio, of.start_s, of.end_s, confidence, channel=side.channel)
+def _mistake(of: Occurrence | FileDetection, side: RecordingSide, confidence: float | None) -> Mistake:
+    return Mistake(of.keyword, side.audio, of.start_s, of.end_s, confidence, channel=side.channel)
 
 
-def misses(matches: Matches) -> list[Example]:
+def misses(matches: Matches) -> list[Mistake]:
     """The least confident first."""
     found = [
-        _example(said, each.side, confidence)._replace(context=said.context, doubtful=said.doubtful)
+        _mistake(said, each.side, confidence)._replace(context=said.context, doubtful=said.doubtful)
         for each in matches.targets
         if not (each.found and each.found.accepted)
         for said, confidence in [(each.said, each.found.confidence if each.found else None)]
@@ -45,32 +45,32 @@ def misses(matches: Matches) -> list[Example]:
     return sorted(found, key=lambda each: (each.confidence is not None, each.confidence))
 
 
-def false_alarms(matches: Matches) -> list[Example]:
+def false_alarms(matches: Matches) -> list[Mistake]:
     """The most confident first. After those that were accepted come the nearest to it."""
     return [
-        _example(found, side, found.confidence)._replace(accepted=found.accepted)
+        _mistake(found, side, found.confidence)._replace(accepted=found.accepted)
         for side, found, target in matches.outcomes
         if not target
     ]
 
 
-def worst(examples: Sequence[Example], count: int) -> list[Example]:
+def worst(mistakes: Sequence[Mistake], count: int) -> list[Mistake]:
     """The first so many, except that the keywords take turns, so that one cannot fill the list."""
     turns: dict[str, itertools.count[int]] = defaultdict(itertools.count)
-    ranks = sorted((not each.accepted, next(turns[each.keyword]), at) for at, each in enumerate(examples))
-    return [examples[at] for at in sorted(rank[-1] for rank in ranks[:count])]
+    ranks = sorted((not each.accepted, next(turns[each.keyword]), at) for at, each in enumerate(mistakes))
+    return [mistakes[at] for at in sorted(rank[-1] for rank in ranks[:count])]
 
 
-def clips_of(examples: Iterable[Example]) -> dict[Example, bytes]:
+def clips_of(mistakes: Iterable[Mistake]) -> dict[Mistake, bytes]:
     """As FLAC, which every browser plays."""
     cuts = {}
-    for example in examples:
-        start_s = max(example.start_s - MARGIN_S, 0)
-        end_s = min(example.end_s + MARGIN_S, start_s + LONGEST_S)
-        cuts[example] = Utterance(example.audio, "", start_s=start_s, end_s=end_s, channel=example.channel)
+    for mistake in mistakes:
+        start_s = max(mistake.start_s - MARGIN_S, 0)
+        end_s = min(mistake.end_s + MARGIN_S, start_s + LONGEST_S)
+        cuts[mistake] = Utterance(mistake.audio, "", start_s=start_s, end_s=end_s, channel=mistake.channel)
     encoded = {}
     for cut, rate, chunks in sounds_of(dict.fromkeys(cuts.values())):
         samples, file = np.concatenate([*at_model_rate(chunks, rate)]), io.BytesIO()
         soundfile.write(file, samples.clip(-1, 1), RATE, format="FLAC")
         encoded[cut] = file.getvalue()
-    return {example: encoded[cut] for example, cut in cuts.items()}
+    return {mistake: encoded[cut] for mistake, cut in cuts.items()}

@@ -12,8 +12,8 @@ from streamkws.errors import InputError
 from streamkws.files import replacing
 from streamkws.tools.evaluation import mistakes
 from streamkws.tools.evaluation.figures import CURVE_RATES, Figures, figures_of, rejection_figures
-from streamkws.tools.evaluation.matching import Heard, match
-from streamkws.tools.evaluation.mistakes import Example
+from streamkws.tools.evaluation.matching import UtteranceResult, match
+from streamkws.tools.evaluation.mistakes import Mistake
 
 FORMAT = 1
 RESULTS_FILE, REPORT_FILE = "results.json", "report.html"
@@ -21,30 +21,34 @@ FEWEST_ALARMS = 5  # that the budget must allow in this audio, for its rate to b
 
 
 def write_results(
-    folder: Path, heard: Sequence[Heard], budgets: Mapping[str, float], settings: Figures, count: int
+    folder: Path,
+    results: Sequence[UtteranceResult],
+    budgets: Mapping[str, float],
+    settings: Figures,
+    count: int,
 ) -> Figures:
     """`count` is the number of misses, and of false alarms, to list."""
-    if not (hours := sum(each.seconds for each in heard) / 3600):
+    if not (hours := sum(each.seconds for each in results) / 3600):
         raise InputError("the recordings hold no audio at the times given")
-    matches = match(heard)
-    results: Figures = {"format": FORMAT, "settings": settings, **figures_of(matches, list(budgets), hours)}
+    matches = match(results)
+    figures: Figures = {"format": FORMAT, "settings": settings, **figures_of(matches, list(budgets), hours)}
     if settings["commands"]:
-        results["overall"] |= rejection_figures(heard, matches)
-    for figures in results["keywords"]:
-        figures["budget"] = budgets[figures["keyword"]]
-    results["notes"] = list(_notes(heard, results["overall"], hours * sum(budgets.values())))
+        figures["overall"] |= rejection_figures(results, matches)
+    for each in figures["keywords"]:
+        each["budget"] = budgets[each["keyword"]]
+    figures["notes"] = list(_notes(results, figures["overall"], hours * sum(budgets.values())))
     misses = mistakes.worst(mistakes.misses(matches), count)
     alarms = mistakes.worst(mistakes.false_alarms(matches), count)
     for name, listed in (("worst_misses", misses), ("worst_false_alarms", alarms)):
-        results[name] = [example._asdict() | {"audio": str(example.audio)} for example in listed]
-    _write(folder / REPORT_FILE, page_of(results, misses, alarms, mistakes.clips_of([*misses, *alarms])))
-    _write(folder / RESULTS_FILE, json.dumps(results, ensure_ascii=False, indent=1) + "\n")
-    return results
+        figures[name] = [mistake._asdict() | {"audio": str(mistake.audio)} for mistake in listed]
+    _write(folder / REPORT_FILE, page_of(figures, misses, alarms, mistakes.clips_of([*misses, *alarms])))
+    _write(folder / RESULTS_FILE, json.dumps(figures, ensure_ascii=False, indent=1) + "\n")
+    return figures
 
 
-def _notes(heard: Sequence[Heard], overall: Figures, allowed_alarms: float) -> Iterator[str]:
-    if bare := sum(not each.utterance.text and each.utterance.labels is None for each in heard):
-        yield f"Utterances with no transcript or labels count as free of keywords: {bare} of {len(heard)}."
+def _notes(results: Sequence[UtteranceResult], overall: Figures, allowed_alarms: float) -> Iterator[str]:
+    if bare := sum(not each.utterance.text and each.utterance.labels is None for each in results):
+        yield f"Utterances with no transcript or labels count as free of keywords: {bare} of {len(results)}."
     if not overall["occurrences"]:
         yield "No keyword is said in these recordings, so only false alarms are measured."
     if doubtful := overall["doubtful"]:
@@ -59,7 +63,7 @@ def _write(path: Path, text: str) -> None:
 
 
 def page_of(
-    results: Figures, misses: Sequence[Example], alarms: Sequence[Example], clips: Mapping[Example, bytes]
+    figures: Figures, misses: Sequence[Mistake], alarms: Sequence[Mistake], clips: Mapping[Mistake, bytes]
 ) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
@@ -69,8 +73,8 @@ def page_of(
         lstrip_blocks=True,
     )
     pages.filters.update(along_rates=_along_rates, shown=shown, clock=_clock)
-    sounds = {example: base64.b64encode(clip).decode() for example, clip in clips.items()}
-    return pages.get_template("report.html").render(results, misses=misses, alarms=alarms, sounds=sounds)
+    sounds = {mistake: base64.b64encode(clip).decode() for mistake, clip in clips.items()}
+    return pages.get_template("report.html").render(figures, misses=misses, alarms=alarms, sounds=sounds)
 
 
 def shown(figure: float | Sequence[float] | None, digits: int = 1) -> str:

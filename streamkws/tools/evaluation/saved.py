@@ -8,43 +8,45 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from streamkws.corpora import Side, Utterance, by_file
+from streamkws.corpora import RecordingSide, Utterance, by_file
 from streamkws.corpora.checks import existing
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
-from streamkws.tools.evaluation.matching import Finding
+from streamkws.tools.evaluation.matching import FileDetection
 
 log = logging.getLogger(__name__)
 
-TAIL_S = 0.1  # by which a detection may end after its utterance
+OVERRUN_S = 0.1  # by which a detection may end after its utterance
 
 
 def read_detections(
     path: Path, utterances: Sequence[Utterance], keywords: Collection[str]
-) -> dict[Utterance, list[Finding]]:
+) -> dict[Utterance, list[FileDetection]]:
     """Those that end in no segment of their file or channel are left out, as that audio is."""
-    found: dict[Utterance, list[Finding]] = {utterance: [] for utterance in utterances}
+    found: dict[Utterance, list[FileDetection]] = {utterance: [] for utterance in utterances}
     files, faults = by_file(utterances), Faults()
     recordings = {side.audio for side in files}
     resolved = functools.cache(lambda name: existing(Path(name)).resolve())
     for origin, line in _lines(path):
         with faults.at(origin):
-            name, channel, finding = _parse(line)
-            if finding.keyword not in keywords:
-                raise InputError(f'"{finding.keyword}" is not one of the keywords')
+            name, channel, detection = _parse(line)
+            if detection.keyword not in keywords:
+                raise InputError(f'"{detection.keyword}" is not one of the keywords')
             if (audio := resolved(name)) not in recordings:
                 raise InputError(f"{name} is not one of the recordings")
-            if not (segments := files.get(Side(audio, channel)) or files.get(Side(audio, None))):
+            if not (
+                segments := files.get(RecordingSide(audio, channel)) or files.get(RecordingSide(audio, None))
+            ):
                 if channel is None:
                     raise InputError(
                         f'{name} is listed by channel; give "channel", as spot --channel each does'
                     )
                 continue
-            at = bisect.bisect_left(segments, finding.end_s - TAIL_S, key=lambda each: each.start_s)
+            at = bisect.bisect_left(segments, detection.end_s - OVERRUN_S, key=lambda each: each.start_s)
             segment = segments[max(at - 1, 0)]
-            if segment.start_s <= finding.end_s <= (segment.end_s or math.inf) + TAIL_S:
-                found[segment].append(finding)
+            if segment.start_s <= detection.end_s <= (segment.end_s or math.inf) + OVERRUN_S:
+                found[segment].append(detection)
     faults.report(fatal=True)
     return found
 
@@ -58,7 +60,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}:{number}", line
 
 
-def _parse(line: str) -> tuple[str, int | None, Finding]:
+def _parse(line: str) -> tuple[str, int | None, FileDetection]:
     try:
         fields = json.loads(line)
         end_s, confidence = float(fields["end"]), float(fields.get("confidence") or 0)
@@ -66,7 +68,7 @@ def _parse(line: str) -> tuple[str, int | None, Finding]:
         if not math.isfinite(start_s + end_s + confidence):
             raise ValueError
         channel = None if fields.get("channel") is None else int(fields["channel"])
-        finding = Finding(str(fields["keyword"]), start_s, end_s, confidence, accepted)
-        return str(fields["file"]), channel, finding
+        detection = FileDetection(str(fields["keyword"]), start_s, end_s, confidence, accepted)
+        return str(fields["file"]), channel, detection
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise InputError('not a JSON object with "file", "keyword" and a number for "end"') from error

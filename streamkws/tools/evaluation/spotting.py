@@ -11,15 +11,15 @@ from typing import Any
 
 from streamkws.arrays import Floats
 from streamkws.audio.blocks import in_phase_means
-from streamkws.channels import AnyChannel, Found
-from streamkws.corpora import Sound, Utterance, by_file, channels_of
+from streamkws.channels import AnyChannel, ChannelDetection
+from streamkws.corpora import Utterance, UtteranceAudio, by_file, channels_of
 from streamkws.errors import InputError
 from streamkws.model.storage import stamps
 from streamkws.pipeline.samples import scores_of
 from streamkws.progress import Progress, showing_progress
 from streamkws.spotter import Spotter
-from streamkws.tools.evaluation.matching import Finding, Heard, Occurrence
-from streamkws.tools.evaluation.truth import Truth
+from streamkws.tools.evaluation.matching import FileDetection, Occurrence, UtteranceResult
+from streamkws.tools.evaluation.truth import GroundTruth
 
 log = logging.getLogger(__name__)
 
@@ -54,21 +54,21 @@ class Journal:
                     yield key, value
 
 
-def listen(
+def spot_utterances(
     utterances: Sequence[Utterance],
     spotter: Spotter | None,
-    truth: Truth,
+    truth: GroundTruth,
     journal: Journal,
     *,
     skip_bad: bool,
     adapt: bool = False,
-) -> list[Heard]:
+) -> list[UtteranceResult]:
     """In the order given. Without a spotter there are no findings.
 
     With `adapt`, one stream hears all the segments of a file, and learns along them.
     """
-    heard = _earlier(utterances, journal, whole_files=adapt)
-    remaining = [utterance for utterance in utterances if utterance not in heard]
+    results = _earlier(utterances, journal, whole_files=adapt)
+    remaining = [utterance for utterance in utterances if utterance not in results]
     with showing_progress("listening", sum(utterance.duration_s for utterance in remaining)) as progress:
         for segments in by_file(remaining).values():
             utterance, search, clock_s = segments[0], None, 0.0
@@ -78,42 +78,46 @@ def listen(
                     if spotter and not (adapt and search):
                         new_stream = functools.partial(spotter.stream, adapt=adapt)
                         search, clock_s = AnyChannel(new_stream, sound.sample_rate), 0.0
-                    heard[utterance] = _hear(sound, search, utterance.start_s - clock_s, truth, progress)
-                    journal.add(key_of(utterance), heard[utterance][1:])
-                    clock_s += heard[utterance].seconds
+                    results[utterance] = _spot(sound, search, utterance.start_s - clock_s, truth, progress)
+                    journal.add(key_of(utterance), results[utterance][1:])
+                    clock_s += results[utterance].seconds
             except InputError as error:
                 if not skip_bad:
                     raise InputError(f"{utterance.origin}: {error}; mend it, or add --skip-bad") from error
                 log.warning("%s: %s; left out", utterance.origin, error)
-    return [heard[utterance] for utterance in utterances if utterance in heard]
+    return [results[utterance] for utterance in utterances if utterance in results]
 
 
 def _earlier(
     utterances: Sequence[Utterance], journal: Journal, *, whole_files: bool
-) -> dict[Utterance, Heard]:
-    heard = {}
+) -> dict[Utterance, UtteranceResult]:
+    results = {}
     for utterance in utterances:
         if kept := journal.earlier.pop(key_of(utterance), None):
             seconds, said, found = kept
-            heard[utterance] = Heard(
-                utterance, seconds, [*map(Occurrence._make, said)], [*map(Finding._make, found)]
+            results[utterance] = UtteranceResult(
+                utterance, seconds, [*map(Occurrence._make, said)], [*map(FileDetection._make, found)]
             )
     if whole_files:  # what a stream had learned is not in the journal
-        unfinished = {utterance.side for utterance in utterances if utterance not in heard}
-        heard = {utterance: each for utterance, each in heard.items() if utterance.side not in unfinished}
-    if heard:
-        log.info("going on after the %d utterances of an earlier run", len(heard))
-    return heard
+        unfinished = {utterance.side for utterance in utterances if utterance not in results}
+        results = {utterance: each for utterance, each in results.items() if utterance.side not in unfinished}
+    if results:
+        log.info("going on after the %d utterances of an earlier run", len(results))
+    return results
 
 
-def _hear(sound: Sound, search: AnyChannel | None, shift_s: float, truth: Truth, progress: Progress) -> Heard:
+def _spot(
+    sound: UtteranceAudio, search: AnyChannel | None, shift_s: float, truth: GroundTruth, progress: Progress
+) -> UtteranceResult:
     """`shift_s` leads from the search's clock to the file's."""
     utterance, rate, samples = sound.utterance, sound.sample_rate, 0
-    findings: list[Finding] = []
+    detections: list[FileDetection] = []
 
-    def note(found: list[Found]) -> None:
-        findings.extend(
-            Finding(each.keyword, shift_s + each.start, shift_s + each.end, each.confidence, each.accepted)
+    def note(found: list[ChannelDetection]) -> None:
+        detections.extend(
+            FileDetection(
+                each.keyword, shift_s + each.start, shift_s + each.end, each.confidence, each.accepted
+            )
             for _, each in found
         )
 
@@ -132,4 +136,4 @@ def _hear(sound: Sound, search: AnyChannel | None, shift_s: float, truth: Truth,
         pass
     end_s = utterance.start_s + samples / rate
     within = [each._replace(end_s=min(each.end_s, end_s)) for each in occurrences]
-    return Heard(utterance, samples / rate, within, findings)
+    return UtteranceResult(utterance, samples / rate, within, detections)

@@ -46,7 +46,7 @@ class Mention(NamedTuple):
     counts: bool
 
 
-class Finder:
+class MentionFinder:
     """A keyword is said where the transcript spells it, also with its words joined or parted.
 
     Inside a longer word, or where other words sound the same, it does not count either way. But the same
@@ -97,7 +97,7 @@ class Finder:
                 ]
                 if starts[stop] == found.end() and any(itertools.starmap(_is_near, pairs)):
                     yield Mention(phrase, first, stop, True)
-                elif any(heard[: len(own)] == own for heard, own in pairs):
+                elif any(spoken[: len(own)] == own for spoken, own in pairs):
                     yield Mention(phrase, first, stop, False)
 
     def _by_sound(self, transcript: Transcript) -> Iterator[Mention]:

@@ -11,16 +11,16 @@ from streamkws.model.folder import Model
 from streamkws.text.language import normalised
 from streamkws.tools.evaluation.alignment import Aligner
 from streamkws.tools.evaluation.matching import Occurrence
-from streamkws.tools.evaluation.transcript import CONTEXT_WORDS, Finder, Transcript
+from streamkws.tools.evaluation.transcript import CONTEXT_WORDS, MentionFinder, Transcript
 
 
-class Truth:
+class GroundTruth:
     """With `commands`, a transcript counts only if it is a keyword as a whole."""
 
     def __init__(self, model: Model, keywords: Sequence[Keyword], *, commands: bool = False) -> None:
         self.model, self._commands = model, commands
         self._language = model.language
-        self._finder = Finder(keywords, self._language)
+        self._finder = MentionFinder(keywords, self._language)
         self._typed = {keyword.phrase for keyword in keywords}
         self._by_spelling = {self._spelling(keyword.phrase): keyword.phrase for keyword in keywords}
 

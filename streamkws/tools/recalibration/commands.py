@@ -11,39 +11,41 @@ from streamkws.model.storage import read_arrays
 from streamkws.pipeline.first_stage import FirstStage
 from streamkws.text.pronounce import Pronouncer
 from streamkws.tools.evaluation.matching import match
-from streamkws.tools.evaluation.spotting import listen
-from streamkws.tools.evaluation.truth import Truth
+from streamkws.tools.evaluation.spotting import spot_utterances
+from streamkws.tools.evaluation.truth import GroundTruth
 from streamkws.tools.recalibration.correction import (
-    Alarms,
+    FalseAlarms,
     counts_of,
     fit_correction,
     seem_said,
     warn_of_said,
 )
-from streamkws.tools.recalibration.plan import Fitted, Job
+from streamkws.tools.recalibration.plan import RecalibratedStage, RecalibrationPlan
 
 
-def command_stages(job: Job) -> Iterator[tuple[str, Fitted]]:
-    keywords = job.settings.keywords
+def command_stages(plan: RecalibrationPlan) -> Iterator[tuple[str, RecalibratedStage]]:
+    keywords = plan.settings.keywords
     numbers = {keyword.phrase: number for number, keyword in enumerate(keywords)}
-    truth = Truth(job.model, keywords, commands=True)
-    stage = FirstStage(job.model, list(map(Pronouncer(job.model.folder).pronounce, keywords)))
-    for name in (FIRST_STAGE_FILES.commands, VERIFIER_FILES.commands)[: 1 + job.verifying]:
+    truth = GroundTruth(plan.model, keywords, commands=True)
+    stage = FirstStage(plan.model, list(map(Pronouncer(plan.model.folder).pronounce, keywords)))
+    for name in (FIRST_STAGE_FILES.commands, VERIFIER_FILES.commands)[: 1 + plan.verifying]:
         settings = replace(
-            job.settings, verifier="off" if name == FIRST_STAGE_FILES.commands else "on", candidates=True
+            plan.settings, verifier="off" if name == FIRST_STAGE_FILES.commands else "on", candidates=True
         )
-        heard = listen(job.utterances, settings.build(), truth, job.journal(settings), skip_bad=job.skip_bad)
-        wrong = [outcome.finding for outcome in match(heard).outcomes if not outcome.target]
-        rates = 1 / np.array([finding.confidence for finding in wrong]) - 1
-        alarms = Alarms(
+        results = spot_utterances(
+            plan.utterances, settings.build(), truth, plan.journal(settings), skip_bad=plan.skip_bad
+        )
+        wrong = [outcome.detection for outcome in match(results).outcomes if not outcome.target]
+        rates = 1 / np.array([detection.confidence for detection in wrong]) - 1
+        alarms = FalseAlarms(
             np.array([numbers[each.keyword] for each in wrong], np.int64), rates, np.ones(len(wrong))
         )
-        said = seem_said(alarms, len(keywords), len(wrong) / UNKNOWN_PER_HOUR) & (not job.is_labelled)
+        said = seem_said(alarms, len(keywords), len(wrong) / UNKNOWN_PER_HOUR) & (not plan.is_labelled)
         warn_of_said(list(numbers), said)
         hours = int((~said[alarms.keyword]).sum()) / UNKNOWN_PER_HOUR
-        own = read_arrays(job.model.folder / name, CommandConfidence)
+        own = read_arrays(plan.model.folder / name, CommandConfidence)
         counts = counts_of(alarms, stage, own.calibration)
         correction = fit_correction(counts.of(~said), None, hours, hours)
         confidence = own._replace(calibration=correction.applied(own.calibration))
-        audio_hours, used = sum(each.seconds for each in heard) / 3600, round(counts.seen[~said, -1].sum())
-        yield name, Fitted(confidence, correction, audio_hours, hours, used)
+        audio_hours, used = sum(each.seconds for each in results) / 3600, round(counts.seen[~said, -1].sum())
+        yield name, RecalibratedStage(confidence, correction, audio_hours, hours, used)

@@ -44,16 +44,16 @@ class Correction(NamedTuple):
         return calibration._replace(coefficients=coefficients, pooled=pooled)
 
 
-class Counts(NamedTuple):
+class AlarmCounts(NamedTuple):
     """(keywords, levels): the false alarms within each level."""
 
     seen: Doubles
     expected: Doubles  # in an hour of speech
 
-    def of(self, keywords: Flags) -> "Counts":
-        return Counts(self.seen[keywords], self.expected[keywords])
+    def of(self, keywords: Flags) -> "AlarmCounts":
+        return AlarmCounts(self.seen[keywords], self.expected[keywords])
 
-    def in_full(self) -> "Counts":
+    def in_full(self) -> "AlarmCounts":
         return self._replace(expected=np.broadcast_to(LEVELS, self.seen.shape))
 
 
@@ -65,7 +65,9 @@ def expected_rates(calibration: Calibration, traits: Doubles) -> Doubles:
     return np.asarray(LEVELS * np.exp(-unspent))
 
 
-def fit_correction(probes: Counts, own: Counts | None, hours: float, speech_hours: float) -> Correction:
+def fit_correction(
+    probes: AlarmCounts, own: AlarmCounts | None, hours: float, speech_hours: float
+) -> Correction:
     """The probes show what the audio does to any keyword; the user's `own` keywords then move that.
 
     Doubt leaves the model as it is. To loosen it, alarms must be fewer than expected in the speech alone, so
@@ -79,19 +81,19 @@ def fit_correction(probes: Counts, own: Counts | None, hours: float, speech_hour
     return Correction(float(low - slope * _ENDS[0]), float(slope))
 
 
-def _fit_both(probes: Counts, own: Counts | None, hours: float) -> Doubles:
+def _fit_both(probes: AlarmCounts, own: AlarmCounts | None, hours: float) -> Doubles:
     """The log factors at the lowest and the highest level."""
     fitted = _fit(probes, hours, np.zeros(2), PRIOR_DEVIATIONS) * hours / (hours + HALF_TRUST_HOURS)
     if own and len(own.seen):
         # One keyword's rate differs from the average by about a factor of e, and that of several by less.
         deviations = PRIOR_DEVIATIONS / math.sqrt(len(own.seen)) + [0.1, 0]
-        nearest = Counts(own.seen[:, :OWN_LEVELS], own.expected[:, :OWN_LEVELS])
+        nearest = AlarmCounts(own.seen[:, :OWN_LEVELS], own.expected[:, :OWN_LEVELS])
         fitted = _fit(nearest, hours, fitted, deviations, OWN_DISPERSION)
     return np.asarray(fitted[0] + fitted[1] * _ENDS)
 
 
 def _fit(
-    counts: Counts, hours: float, prior: Doubles, deviations: Doubles, least_dispersion: float = 1
+    counts: AlarmCounts, hours: float, prior: Doubles, deviations: Doubles, least_dispersion: float = 1
 ) -> Doubles:
     """The most probable shift and slope, for Poisson counts in the bands between the levels."""
     if not hours or not len(counts.seen):
@@ -108,20 +110,20 @@ def _fit(
     return np.asarray(scipy.optimize.minimize(loss, prior, bounds=[(-5, 5), SLOPES]).x)
 
 
-class Alarms(NamedTuple):
+class FalseAlarms(NamedTuple):
     keyword: Longs
     rate: Doubles  # that the model expects at its score
     weight: Doubles
 
 
-def counts_of(alarms: Alarms, stage: FirstStage, calibration: Calibration) -> Counts:
+def counts_of(alarms: FalseAlarms, stage: FirstStage, calibration: Calibration) -> AlarmCounts:
     keywords = len(stage.targets)
     seen = [np.bincount(alarms.keyword, alarms.weight * (alarms.rate <= at), keywords) for at in LEVELS]
     expected = [expected_rates(calibration, stage.traits(number, False)) for number in range(keywords)]
-    return Counts(np.transpose(seen), np.array(expected))
+    return AlarmCounts(np.transpose(seen), np.array(expected))
 
 
-def seem_said(alarms: Alarms, keywords: int, hours: float) -> Flags:
+def seem_said(alarms: FalseAlarms, keywords: int, hours: float) -> Flags:
     """Without a transcript, a keyword with so sure a detection is taken to be spoken in the audio."""
     return np.isin(np.arange(keywords), alarms.keyword[alarms.rate < SURE / max(hours, 1)])
 

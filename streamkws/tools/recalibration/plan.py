@@ -22,7 +22,7 @@ _CARD = "model.json"
 
 
 @dataclass(frozen=True)
-class Job:
+class RecalibrationPlan:
     model: Model
     settings: SpotterSettings
     verifying: bool
@@ -50,7 +50,7 @@ class Job:
         return Journal(self.checkpoints / self.name(*causes))
 
 
-class Fitted(NamedTuple):
+class RecalibratedStage(NamedTuple):
     confidence: Confidence | CommandConfidence
     correction: Correction
     hours: float

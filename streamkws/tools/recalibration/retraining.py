@@ -11,7 +11,7 @@ from streamkws.confidence.weights import Confidence, Weights
 from streamkws.errors import InputError
 from streamkws.tools.recalibration.correction import LEVELS
 from streamkws.training.confidence.discriminative import METHODS, train_weights
-from streamkws.training.confidence.keyword_runs import Found, rates_of
+from streamkws.training.confidence.keyword_runs import KeywordRunResult, rates_of
 from streamkws.training.confidence.trials import Trials
 
 STEPS = 300
@@ -20,18 +20,18 @@ DECAY_HITS = 5000  # with fewer, the weights are held nearer to the model's own
 STANDARD_ERRORS = 2.0  # by which new weights must win
 
 
-def joined(parts: Sequence[Found]) -> Trials:
+def joined(shards: Sequence[KeywordRunResult]) -> Trials:
     """Of parts that share one list of keywords."""
-    return Trials.joined([part.trials for part in parts], [0] * len(parts))
+    return Trials.joined([shard.trials for shard in shards], [0] * len(shards))
 
 
-def retrained(parts: Sequence[Found], own: Confidence, method: str) -> Weights:
+def retrained(shards: Sequence[KeywordRunResult], own: Confidence, method: str) -> Weights:
     """With `auto`, the weights by the AUC if they do better on speech that they were not trained on."""
     if method == "auto":
-        return retrained(parts, own, "auc") if _gains(parts, own) else own.weights
-    if not _suffice(parts):
+        return retrained(shards, own, "auc") if _gains(shards, own) else own.weights
+    if not _suffice(shards):
         raise InputError(f"too little transcribed speech to train the weights by {method}; give some minutes")
-    trials = joined(parts)
+    trials = joined(shards)
     if method == "average":
         new = own.weights._replace(
             alpha=np.ones_like(own.weights.alpha), beta=np.zeros_like(own.weights.beta)
@@ -39,15 +39,15 @@ def retrained(parts: Sequence[Found], own: Confidence, method: str) -> Weights:
     else:
         decay = METHODS[method].decay * max(DECAY_HITS / trials.hit.sum(), 1)
         gentle = replace(METHODS[method], steps=STEPS, decay=decay)
-        new = train_weights(trials, _keyword_hours(parts), gentle, own.weights)
+        new = train_weights(trials, _keyword_hours(shards), gentle, own.weights)
     # The model's calibration holds only while the false alarms that matter keep their scores.
-    alarms, top = trials.where(~trials.hit), math.ceil(LEVELS[-1] * _keyword_hours(parts))
+    alarms, top = trials.where(~trials.hit), math.ceil(LEVELS[-1] * _keyword_hours(shards))
     before, after = (np.sort(alarms.scores(weights))[-top:].mean() for weights in (own.weights, new))
     return new._replace(beta=new.beta + before - after)
 
 
-def _gains(parts: Sequence[Found], own: Confidence) -> bool:
-    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+def _gains(shards: Sequence[KeywordRunResult], own: Confidence) -> bool:
+    halves = shards[: len(shards) // 2], shards[len(shards) // 2 :]
     if not all(map(_suffice, halves)):
         return False
     gains = np.concatenate(
@@ -59,21 +59,24 @@ def _gains(parts: Sequence[Found], own: Confidence) -> bool:
     return bool(gains.mean() > STANDARD_ERRORS * gains.std() / math.sqrt(len(gains)))
 
 
-def _found(parts: Sequence[Found], confidence: Confidence) -> Doubles:
+def _found(shards: Sequence[KeywordRunResult], confidence: Confidence) -> Doubles:
     """For each occurrence, the share of the levels of real false alarms at which it is accepted."""
-    trials = joined(parts)
+    trials = joined(shards)
     seen = trials.where(
         trials.best_of_events(-rates_of(trials, trials.scores(confidence.weights), confidence.calibration))
     )
-    rates = (seen.weight * ~seen.hit).cumsum() / _keyword_hours(parts)
+    rates = (seen.weight * ~seen.hit).cumsum() / _keyword_hours(shards)
     in_order = rates[seen.hit][np.argsort(seen.event[seen.hit])]
     return np.asarray((in_order[:, None] <= LEVELS).mean(axis=1))
 
 
-def _suffice(parts: Sequence[Found]) -> bool:
-    hits, rows = sum(int(part.trials.hit.sum()) for part in parts), sum(len(part.places) for part in parts)
+def _suffice(shards: Sequence[KeywordRunResult]) -> bool:
+    hits, rows = (
+        sum(int(shard.trials.hit.sum()) for shard in shards),
+        sum(len(shard.places) for shard in shards),
+    )
     return min(hits, rows - hits) >= FEWEST_TRIALS
 
 
-def _keyword_hours(parts: Sequence[Found]) -> float:
-    return sum(float(part.hours) * len(part.traits) for part in parts)
+def _keyword_hours(shards: Sequence[KeywordRunResult]) -> float:
+    return sum(float(shard.hours) * len(shard.traits) for shard in shards)

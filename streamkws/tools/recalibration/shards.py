@@ -11,14 +11,14 @@ from streamkws.corpora import sounds_of
 from streamkws.model.folder import Model
 from streamkws.pipeline.endpointer import Endpointer
 from streamkws.pipeline.samples import at_model_rate, scores_of
-from streamkws.tools.evaluation.matching import Heard
+from streamkws.tools.evaluation.matching import UtteranceResult
 
-PART_S = 120.0
+SHARD_S = 120.0
 EDGE_S = 0.3  # of quiet around an utterance, which count as speech, as in the recipe
 _SILENCE = np.zeros(RATE, np.float32)  # settles what is pending at a part's end
 
 
-class Part:
+class Shard:
     """`transcribed_only` are the phrases that may well be said wherever there is no transcript."""
 
     narrowband = False  # each candidate's own spectrum decides
@@ -30,15 +30,15 @@ class Part:
         self._said: dict[str, list[tuple[float, float, bool]]] = defaultdict(list)
         self._untranscribed: list[tuple[float, float]] = []
 
-    def add(self, samples: Floats, heard: Heard, start_s: float) -> None:
+    def add(self, samples: Floats, result: UtteranceResult, start_s: float) -> None:
         """`start_s` is where the samples lie in their file."""
         here_s, length_s = self.hours * 3600, len(samples) / RATE
         shift_s = here_s - start_s
-        for said in heard.occurrences:
+        for said in result.occurrences:
             if said.start_s < start_s + length_s and said.end_s > start_s:
                 counts = said.counts and not said.doubtful
                 self._said[said.keyword].append((said.start_s + shift_s, said.end_s + shift_s, counts))
-        if not heard.utterance.text:
+        if not result.utterance.text:
             self._untranscribed.append((here_s, here_s + length_s))
         self._pieces.append(samples)
         self.hours += length_s / 3600
@@ -66,19 +66,21 @@ class Part:
         return min(seconds / 3600, self.hours)
 
 
-def parts_of(heard: Sequence[Heard], transcribed_only: Collection[str], most_hours: float) -> Iterator[Part]:
-    by_utterance = {each.utterance: each for each in heard}
-    part, hours = Part(transcribed_only), 0.0
+def shards_of(
+    results: Sequence[UtteranceResult], transcribed_only: Collection[str], most_hours: float
+) -> Iterator[Shard]:
+    by_utterance = {each.utterance: each for each in results}
+    shard, hours = Shard(transcribed_only), 0.0
     for utterance, rate, chunks in sounds_of(by_utterance):
         start_s = utterance.start_s
         for samples in filter(len, at_model_rate(chunks, rate)):
-            part.add(samples, by_utterance[utterance], start_s)
+            shard.add(samples, by_utterance[utterance], start_s)
             start_s += len(samples) / RATE
-            if hours + part.hours >= most_hours:
-                yield part
+            if hours + shard.hours >= most_hours:
+                yield shard
                 return
-            if part.hours * 3600 >= PART_S:
-                yield part
-                part, hours = Part(transcribed_only), hours + part.hours
-    if part.hours:
-        yield part
+            if shard.hours * 3600 >= SHARD_S:
+                yield shard
+                shard, hours = Shard(transcribed_only), hours + shard.hours
+    if shard.hours:
+        yield shard

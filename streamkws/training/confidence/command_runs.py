@@ -20,9 +20,9 @@ from streamkws.pipeline.recogniser import Recogniser, Recognition
 from streamkws.text.pronounce import Pronouncer
 from streamkws.training.confidence.keyword_runs import RUN_NUMBERS, first_stage_of
 from streamkws.training.confidence.trials import Trials, linear_terms
-from streamkws.training.confidence.twins import Contests, Twins
-from streamkws.training.data.augmentation import Channel
-from streamkws.training.data.held_out import HeldOut, as_heard, between_pauses, draw_phrases
+from streamkws.training.confidence.twins import Contests, TwinGenerator
+from streamkws.training.data.augmentation import Augmenter
+from streamkws.training.data.held_out import HeldOutSpeech, between_pauses, draw_phrases, in_run_conditions
 from streamkws.verifier.verifier import Verifier
 
 COMMANDS = 400  # in a run
@@ -30,25 +30,25 @@ RANKS = (1, 2, 3, 4, 12, 48)  # at which the commands are cut into bands, by the
 SHORT_WORDS = 3  # longer utterances are too easy to reject, and must not loosen the calibration
 
 
-class Recognitions(NamedTuple):
+class CommandTrials(NamedTuple):
     trials: Trials
     measures: Doubles  # (rows, 2): the sub-word and online-garbage ratios
     contests: Contests
 
-    def where(self, chosen: Flags) -> "Recognitions":
-        return Recognitions(self.trials.where(chosen), self.measures[chosen], self.contests.where(chosen))
+    def where(self, chosen: Flags) -> "CommandTrials":
+        return CommandTrials(self.trials.where(chosen), self.measures[chosen], self.contests.where(chosen))
 
 
-class Recognised(NamedTuple):
+class CommandRunResult(NamedTuple):
     """What one stage made of a run."""
 
-    listed: Recognitions  # with those of the run's commands that were not said
-    own: Recognitions  # with each utterance's own text as the only command, and with each of its twins
+    listed: CommandTrials  # with those of the run's commands that were not said
+    own: CommandTrials  # with each utterance's own text as the only command, and with each of its twins
     traits: Doubles  # of every command
     unknown: Longs  # a scalar: the short utterances, nearly all of which each command must reject
 
 
-class _Row(NamedTuple):
+class _CommandTrial(NamedTuple):
     recognition: Recognition
     traits: Doubles
     hit: bool
@@ -66,11 +66,13 @@ def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Window]:
 
 
 class CommandRun:
-    def __init__(self, number: int, speech: HeldOut, channel: Channel, model: Model, utterances: int) -> None:
-        self._number, self._speech, self._channel, self._model = number, speech, channel, model
+    def __init__(
+        self, number: int, speech: HeldOutSpeech, augmenter: Augmenter, model: Model, utterances: int
+    ) -> None:
+        self._number, self._speech, self._augmenter, self._model = number, speech, augmenter, model
         self._rng = np.random.default_rng([5, number])
         self._said = list(draw_phrases(speech, utterances, self._rng))
-        self._twins, self._pronouncer = Twins(model, speech.words), Pronouncer(model.folder)
+        self._twins, self._pronouncer = TwinGenerator(model, speech.words), Pronouncer(model.folder)
         counts = Counter(text for text, _ in self._said)
         self._commands = sorted(counts, key=lambda text: -counts[text] * self._rng.random())
         del self._commands[min(COMMANDS, len(counts) // 2) :]
@@ -78,25 +80,29 @@ class CommandRun:
         self._recogniser = Recogniser(self._stage)
         self._each = [Recogniser(self._single(text)) for text in self._commands]
 
-    def recognise(self, verifier: Verifier | None) -> list[Recognised]:
+    def recognise(self, verifier: Verifier | None) -> list[CommandRunResult]:
         """By the first stage, and then by the verifier, if there is one."""
-        stages: list[tuple[list[_Row], list[_Row]]] = [([], []) for _ in range(2 if verifier else 1)]
+        stages: list[tuple[list[_CommandTrial], list[_CommandTrial]]] = [
+            ([], []) for _ in range(2 if verifier else 1)
+        ]
         for text, rows in self._said:
-            alone = between_pauses(self._speech.corpus, rows)
-            samples = as_heard(alone, self._channel, self._number, self._rng)
+            isolated = between_pauses(self._speech.corpus, rows)
+            samples = in_run_conditions(isolated, self._augmenter, self._number, self._rng)
             singles = list(self._singles(text))
             for window in utterances_in(singles[0], samples):
-                heard = [window.logits, *([verifier.logits(window)] if verifier else [])]
+                of_stages = [window.logits, *([verifier.logits(window)] if verifier else [])]
                 narrowband = window.narrowband
-                for (listed, own), logits in zip(stages, heard, strict=True):
+                for (listed, own), logits in zip(stages, of_stages, strict=True):
                     listed += self._false_alarms(text, logits, narrowband)
                     for single in singles:
                         if recognition := Recogniser(single).recognise(logits):
-                            own.append(_Row(recognition, single.traits(0, narrowband), single is singles[0]))
+                            own.append(
+                                _CommandTrial(recognition, single.traits(0, narrowband), single is singles[0])
+                            )
         traits = np.array([self._stage.traits(n, self._number % 2 == 1) for n in range(len(self._commands))])
         unknown = np.array(sum(len(text.split()) <= SHORT_WORDS for text, _ in self._said))
         return [
-            Recognised(self._packed(listed, 0), self._packed(own, len(listed)), traits, unknown)
+            CommandRunResult(self._packed(listed, 0), self._packed(own, len(listed)), traits, unknown)
             for listed, own in stages
         ]
 
@@ -110,7 +116,7 @@ class CommandRun:
             with suppress(InputError):  # the lexicon has words that cannot be typed
                 yield self._single(twin)
 
-    def _false_alarms(self, text: str, logits: Floats, narrowband: bool) -> Iterator[_Row]:
+    def _false_alarms(self, text: str, logits: Floats, narrowband: bool) -> Iterator[_CommandTrial]:
         """Each command is tried as if it were the only one. One of each band of ranks stands for its band."""
         totals = self._recogniser.totals(logits)
         ranked = np.argsort(-totals)[: np.isfinite(totals).sum()]
@@ -120,9 +126,11 @@ class CommandRun:
                 self._commands[command], text
             )
             if is_wrong and (recognition := self._each[command].recognise(logits)):
-                yield _Row(recognition, self._stage.traits(command, narrowband), False, command, len(band))
+                yield _CommandTrial(
+                    recognition, self._stage.traits(command, narrowband), False, command, len(band)
+                )
 
-    def _packed(self, rows: Sequence[_Row], first_event: int) -> Recognitions:
+    def _packed(self, rows: Sequence[_CommandTrial], first_event: int) -> CommandTrials:
         trials: list[tuple[Any, ...]] = []
         for event, row in enumerate(rows, self._number * RUN_NUMBERS + first_event):
             terms = linear_terms(row.recognition.features, row.traits, len(self._model.states.phones))
@@ -135,4 +143,4 @@ class CommandRun:
             np.array([not row.hit for row in rows], bool),
         )
         ratios = np.reshape([(each.sub_word, each.online_garbage) for each in results], (-1, 2))
-        return Recognitions(Trials.of(trials), ratios, contests)
+        return CommandTrials(Trials.of(trials), ratios, contests)

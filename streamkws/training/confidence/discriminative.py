@@ -23,7 +23,7 @@ RANKING_STEPS = 50  # between two rankings of the false alarms, for a partial AU
 
 
 @dataclass(frozen=True)
-class Method:
+class WeightMethod:
     criterion: Literal["average", "mce", "auc"]
     word_terms: bool = False
     up_to_fa_per_hour: float = np.inf  # false alarms beyond this rate are left out: a partial AUC
@@ -33,11 +33,11 @@ class Method:
 
 
 METHODS = {
-    "average": Method("average", steps=0),
-    "mce": Method("mce"),
-    "auc": Method("auc"),
-    "partial-auc": Method("auc", up_to_fa_per_hour=10.0),
-    "full": Method("auc", word_terms=True, up_to_fa_per_hour=10.0),
+    "average": WeightMethod("average", steps=0),
+    "mce": WeightMethod("mce"),
+    "auc": WeightMethod("auc"),
+    "partial-auc": WeightMethod("auc", up_to_fa_per_hour=10.0),
+    "full": WeightMethod("auc", word_terms=True, up_to_fa_per_hour=10.0),
 }
 
 
@@ -84,7 +84,7 @@ def _whitening(word: Doubles) -> Doubles:
 
 
 def train_weights(
-    trials: Trials, keyword_hours: float, method: Method, start: Weights | None = None
+    trials: Trials, keyword_hours: float, method: WeightMethod, start: Weights | None = None
 ) -> Weights:
     """From the plain average, or from `start`."""
     phones, rng = trials.phone_scores.shape[1], np.random.default_rng(0)

@@ -27,7 +27,7 @@ ALL_VERIFIED_FA_PER_HOUR = 2.0  # poorer false alarms are verified only in a sam
 RUN_NUMBERS = 10**8  # set aside for each run's events
 
 
-class Speech(Protocol):
+class LabelledSpeech(Protocol):
     hours: float
     narrowband: bool
 
@@ -40,7 +40,7 @@ class Speech(Protocol):
     def occurrences(self, phrases: Sequence[str]) -> int: ...
 
 
-class Found(NamedTuple):
+class KeywordRunResult(NamedTuple):
     trials: Trials
     places: Longs  # (rows, 3): the start and stop of each candidate, and the frame at which it was found
     traits: Doubles  # of every keyword, found or not
@@ -63,12 +63,14 @@ def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[tuple
             yield from found
 
 
-class Run:
-    def __init__(self, number: int, speech: Speech, stage: FirstStage, phrases: Sequence[str]) -> None:
+class KeywordRun:
+    def __init__(
+        self, number: int, speech: LabelledSpeech, stage: FirstStage, phrases: Sequence[str]
+    ) -> None:
         self._number, self._speech, self._stage, self.phrases = number, speech, stage, phrases
         self._phones = len(stage.model.states.phones)
 
-    def search(self) -> Found:
+    def search(self) -> KeywordRunResult:
         rows: list[tuple[object, ...]] = []
         places = []
         latest: dict[int, tuple[Span, int]] = {}
@@ -93,7 +95,7 @@ class Run:
         listened = [
             self._stage.traits(keyword, self._speech.narrowband) for keyword in range(len(self.phrases))
         ]
-        return Found(
+        return KeywordRunResult(
             Trials.of(rows),
             np.array(places),
             np.array(listened),
@@ -101,7 +103,9 @@ class Run:
             np.array(self._speech.hours),
         )
 
-    def verify(self, found: Found, first_stage: Confidence, verifier: Verifier) -> Found:
+    def verify(
+        self, found: KeywordRunResult, first_stage: Confidence, verifier: Verifier
+    ) -> KeywordRunResult:
         """The second stage's trials: every hit that it would hear, and a weighted sample of the rest."""
         if not len(found.places):
             return found

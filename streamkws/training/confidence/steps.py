@@ -18,13 +18,13 @@ from streamkws.errors import InputError
 from streamkws.model.folder import FIRST_STAGE_FILES, HEAD_FILE, VERIFIER_FILES, Model
 from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.training.confidence.calibration import fit_calibration
-from streamkws.training.confidence.command_runs import CommandRun, Recognised
+from streamkws.training.confidence.command_runs import CommandRun, CommandRunResult
 from streamkws.training.confidence.discriminative import METHODS, discriminant, train_weights
-from streamkws.training.confidence.keyword_runs import Found, Run, first_stage_of, rates_of
+from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult, first_stage_of, rates_of
 from streamkws.training.confidence.trials import Trials
 from streamkws.training.confidence.twins import Contests, fit_twin_weights
-from streamkws.training.data.held_out import Replay
-from streamkws.training.work import Work
+from streamkws.training.data.held_out import RunSpeech
+from streamkws.training.work import WorkFolder
 from streamkws.verifier.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -35,59 +35,59 @@ COMMAND_FA_PER_HOUR = 1.0  # up to which the partial AUC counts
 COMMAND_ALPHA = 0.03  # the phones' mean starts low, since no negative weight may take it back
 
 
-def _run(work: Work, number: int) -> Run:
+def _run(work: WorkFolder, number: int) -> KeywordRun:
     speech = work.held_out()
     phrases = speech.keywords(
-        work.effort.keywords, list(work.word_counts()), np.random.default_rng([4, number])
+        work.sizes.keywords, list(work.word_counts()), np.random.default_rng([4, number])
     )
     stage = first_stage_of(Model.load(work.target), phrases)
-    return Run(number, Replay(speech, work.channel, number), stage, phrases)
+    return KeywordRun(number, RunSpeech(speech, work.augmenter, number), stage, phrases)
 
 
-def _kept(work: Work, name: str, *sources: str) -> Path:
+def _kept(work: WorkFolder, name: str, *sources: str) -> Path:
     """Named after the model files that it comes from, so that a retrained model never meets stale trials."""
     digest = hashlib.sha256(b"".join((work.target / source).read_bytes() for source in sources))
     return work.folder / f"{name}-{digest.hexdigest()[:12]}.npz"
 
 
-def _searched(work: Work, number: int) -> Found:
+def _searched(work: WorkFolder, number: int) -> KeywordRunResult:
     acoustics = f"{Model.load(work.target).kind}.npz"
-    path = _kept(work, f"searched-{number}-{work.effort.keywords}", acoustics, "model.json")
+    path = _kept(work, f"searched-{number}-{work.sizes.keywords}", acoustics, "model.json")
     if not path.exists():
         write_arrays(path, _run(work, number).search(), compress=False)
-    return read_arrays(path, Found)
+    return read_arrays(path, KeywordRunResult)
 
 
-def _verified(work: Work, number: int) -> Found:
-    path = _kept(work, f"verified-{number}-{work.effort.keywords}", FIRST_STAGE_FILES.confidence, HEAD_FILE)
+def _verified(work: WorkFolder, number: int) -> KeywordRunResult:
+    path = _kept(work, f"verified-{number}-{work.sizes.keywords}", FIRST_STAGE_FILES.confidence, HEAD_FILE)
     if not path.exists():
         verifier = Verifier.load(Model.load(work.target), insist=True)
         first_stage = read_arrays(work.target / FIRST_STAGE_FILES.confidence, Confidence)
         found = _searched(work, number)
         write_arrays(path, _run(work, number).verify(found, first_stage, verifier), compress=False)
-    return read_arrays(path, Found)
+    return read_arrays(path, KeywordRunResult)
 
 
-def _recognised(work: Work, number: int) -> list[Recognised]:
+def _recognised(work: WorkFolder, number: int) -> list[CommandRunResult]:
     model = Model.load(work.target)
     sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
-    name = f"commands-{number}-{work.effort.utterances}"
+    name = f"commands-{number}-{work.sizes.utterances}"
     paths = [_kept(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
-        run = CommandRun(number, work.held_out(), work.channel, model, work.effort.utterances)
+        run = CommandRun(number, work.held_out(), work.augmenter, model, work.sizes.utterances)
         verifier = Verifier.load(model, insist=True) if model.has_verifier else None
         for path, recognised in zip(paths, run.recognise(verifier), strict=True):
             write_arrays(path, recognised)
-    return [read_arrays(path, Recognised) for path in paths]
+    return [read_arrays(path, CommandRunResult) for path in paths]
 
 
-def _every_run(work: Work, run: Callable[[Work, int], Result]) -> list[Result]:
+def _every_run(work: WorkFolder, run: Callable[[WorkFolder, int], Result]) -> list[Result]:
     fresh = replace(work)  # without what is cached, which would all be pickled
-    with ProcessPoolExecutor(work.effort.workers, get_context("spawn")) as pool:
-        return list(pool.map(partial(run, fresh), range(work.effort.runs)))
+    with ProcessPoolExecutor(work.sizes.workers, get_context("spawn")) as pool:
+        return list(pool.map(partial(run, fresh), range(work.sizes.runs)))
 
 
-def gather(work: Work, *, verified: bool) -> list[Found]:
+def keyword_runs(work: WorkFolder, *, verified: bool) -> list[KeywordRunResult]:
     return _every_run(work, _verified if verified else _searched)
 
 
@@ -102,7 +102,7 @@ def _joined(runs: Sequence[Trials], keyword_counts: Sequence[int]) -> Trials:
     return trials
 
 
-def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
+def fit_confidence(runs: Sequence[KeywordRunResult], method: str) -> Confidence:
     trials = _joined([run.trials for run in runs], [len(run.traits) for run in runs])
     traits, hours = np.concatenate([run.traits for run in runs]), float(runs[0].hours)
     weights = train_weights(trials, hours * len(traits), METHODS[method])
@@ -116,16 +116,16 @@ def fit_confidence(runs: Sequence[Found], method: str) -> Confidence:
     return Confidence(weights, fit_calibration(trials, trials.scores(weights), traits, hours))
 
 
-def calibrate(work: Work, method: str) -> None:
+def calibrate(work: WorkFolder, method: str) -> None:
     write_arrays(
-        work.target / FIRST_STAGE_FILES.confidence, fit_confidence(gather(work, verified=False), method)
+        work.target / FIRST_STAGE_FILES.confidence, fit_confidence(keyword_runs(work, verified=False), method)
     )
     if Model.load(work.target).has_verifier:
-        second_stage = fit_confidence(gather(work, verified=True), method)
+        second_stage = fit_confidence(keyword_runs(work, verified=True), method)
         write_arrays(work.target / VERIFIER_FILES.confidence, second_stage)
 
 
-def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
+def fit_command_confidence(runs: Sequence[CommandRunResult]) -> CommandConfidence:
     """Commands are told from unrelated utterances here, and from their twins by `fit_twins`."""
     parts = [part for run in runs for part in (run.own.where(run.own.trials.hit), run.listed)]
     traits = np.concatenate([run.traits for run in runs])
@@ -141,7 +141,7 @@ def fit_command_confidence(runs: Sequence[Recognised]) -> CommandConfidence:
     return CommandConfidence(weights, fisher, fit_calibration(trials, measures @ fisher, traits, hours))
 
 
-def fit_twins(runs: Sequence[Recognised], confidence: CommandConfidence) -> TwinWeights:
+def fit_twins(runs: Sequence[CommandRunResult], confidence: CommandConfidence) -> TwinWeights:
     """On the results that this confidence would accept at the default budget."""
     passed = []
     for own in (run.own for run in runs if len(run.own.measures)):
@@ -151,7 +151,7 @@ def fit_twins(runs: Sequence[Recognised], confidence: CommandConfidence) -> Twin
     return fit_twin_weights(Contests(*map(np.concatenate, zip(*passed, strict=True))))
 
 
-def calibrate_commands(work: Work) -> None:
+def calibrate_commands(work: WorkFolder) -> None:
     names = (
         (FIRST_STAGE_FILES.commands, FIRST_STAGE_FILES.twins),
         (VERIFIER_FILES.commands, VERIFIER_FILES.twins),

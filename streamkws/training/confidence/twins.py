@@ -21,7 +21,7 @@ RIDGE = 1e-5
 Item = TypeVar("Item")
 
 
-class Twins:
+class TwinGenerator:
     """Makes the commands for which a phrase that was said is a near twin."""
 
     def __init__(self, model: Model, words: Sequence[str]) -> None:

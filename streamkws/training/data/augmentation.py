@@ -59,7 +59,7 @@ def telephone(samples: Floats, rng: Generator) -> Floats:
     return wide
 
 
-class Channel:
+class Augmenter:
     def __init__(self, corpus: Corpus, noises: int = 1000) -> None:
         rng = np.random.default_rng(0)
         self._corpus = corpus

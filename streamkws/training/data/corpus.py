@@ -21,7 +21,7 @@ MARGIN_FRAMES = 15  # of quiet that is kept around speech
 
 
 @dataclass(frozen=True)
-class Clip:
+class PackedClip:
     audio: str
     role: str
     speaker: str
@@ -66,7 +66,9 @@ def pack(rows: Sequence[Utterance], folder: Path, *, skip_bad: bool = False) -> 
         for row, frames in _decoded(rows, faults):
             pcm.write(np.rint(frames * 32767).astype(np.int16).tobytes())
             packed.append(
-                asdict(Clip(str(row.audio), row.role, row.speaker, row.text or "", position, len(frames)))
+                asdict(
+                    PackedClip(str(row.audio), row.role, row.speaker, row.text or "", position, len(frames))
+                )
             )
             position += len(frames)
     faults.report(fatal=not (skip_bad and packed))
@@ -76,10 +78,12 @@ def pack(rows: Sequence[Utterance], folder: Path, *, skip_bad: bool = False) -> 
 
 class Corpus:
     def __init__(self, folder: Path) -> None:
-        self.clips = [Clip(**row) for row in json.loads((folder / "clips.json").read_text(encoding="utf-8"))]
+        self.clips = [
+            PackedClip(**row) for row in json.loads((folder / "clips.json").read_text(encoding="utf-8"))
+        ]
         self.pcm = np.asarray(np.memmap(folder / "audio.pcm", np.int16, "r")).reshape(-1, FRAME)
 
-    def of(self, *roles: str) -> list[Clip]:
+    def of(self, *roles: str) -> list[PackedClip]:
         return [clip for clip in self.clips if clip.role in roles]
 
     def samples(self, frames: slice | Longs) -> Floats:

@@ -17,11 +17,11 @@ from streamkws.search.graph import NO_WORD
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import unstressed
 from streamkws.text.pronounce import language_of
-from streamkws.training.data.augmentation import GAP, Channel, spliced, telephone
+from streamkws.training.data.augmentation import GAP, Augmenter, spliced, telephone
 from streamkws.training.data.corpus import HELD_OUT, Corpus
 
 SEGMENT_FRAMES = 500  # that share one channel
-CHANGED_SHARE = 0.3
+AUGMENTED_SHARE = 0.3
 MOST_OCCURRENCES = 60  # commoner words are no one's keywords
 SHORTEST_FRAMES = 16  # a word that is shorter in running speech is much reduced
 LONGEST_PAUSE_FRAMES = 15  # a longer one could end the utterance
@@ -30,7 +30,7 @@ MOST_REPEATS = 6
 FRAMES_BEFORE, FRAMES_AFTER = round(SPECTRA_LEAD_S / FRAME_S), round(2 * CLOSING_S / FRAME_S)
 
 
-class HeldOut:
+class HeldOutSpeech:
     """The held-out clips that fit their transcripts, as one recording, and the words said in it."""
 
     def __init__(self, corpus: Corpus, word_of_frame: np.typing.NDArray[np.int16], lexicon: Lexicon) -> None:
@@ -125,24 +125,26 @@ class HeldOut:
         return sum(text.count(f" {'  '.join(phrase.split())} ") for phrase in phrases)
 
 
-def as_heard(samples: Floats, channel: Channel, run: int, rng: Generator) -> Floats:
+def in_run_conditions(samples: Floats, augmenter: Augmenter, run: int, rng: Generator) -> Floats:
     """Even runs are wideband, and odd ones on the telephone. Some speech gets rooms and noise too."""
-    samples = channel.apply(samples, rng, 0) if rng.random() < CHANGED_SHARE else samples * np.float32(0.4)
+    samples = (
+        augmenter.apply(samples, rng, 0) if rng.random() < AUGMENTED_SHARE else samples * np.float32(0.4)
+    )
     return telephone(samples, rng) if run % 2 else samples
 
 
-class Replay:
+class RunSpeech:
     """The speech of one run."""
 
-    def __init__(self, speech: HeldOut, channel: Channel, run: int) -> None:
-        self._speech, self._channel, self._run = speech, channel, run
+    def __init__(self, speech: HeldOutSpeech, augmenter: Augmenter, run: int) -> None:
+        self._speech, self._augmenter, self._run = speech, augmenter, run
         self.hours, self.narrowband = speech.hours, run % 2 == 1
 
     def samples(self) -> Iterator[Floats]:
         rng, rows = np.random.default_rng([2, self._run]), self._speech.rows
         for at in range(0, len(rows), SEGMENT_FRAMES):
             samples = self._speech.corpus.samples(rows[at : at + SEGMENT_FRAMES])
-            yield as_heard(samples, self._channel, self._run, rng)
+            yield in_run_conditions(samples, self._augmenter, self._run, rng)
 
     def match(self, phrase: str, start: int, stop: int) -> int | None:
         return self._speech.match(phrase, start, stop)
@@ -151,7 +153,7 @@ class Replay:
         return self._speech.occurrences(phrases)
 
 
-def draw_phrases(speech: HeldOut, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:
+def draw_phrases(speech: HeldOutSpeech, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:
     """Each one's text, and its frames in the corpus."""
     drawn: Counter[str] = Counter()
     for at in rng.permutation(len(speech.words) - max(WORD_SHARES)).tolist():

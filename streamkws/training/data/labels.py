@@ -12,8 +12,8 @@ from streamkws.acoustic.states import States
 from streamkws.arrays import Floats
 from streamkws.search.graph import NO_WORD
 from streamkws.search.viterbi import align
-from streamkws.training.data.corpus import HELD_OUT, SPEECH, Clip, Corpus
-from streamkws.training.data.transcripts import Transcript
+from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus, PackedClip
+from streamkws.training.data.transcripts import TranscribedClip
 
 LIKELY_STATES = 10
 TRANSCRIPT_WEIGHT = 0.5
@@ -33,9 +33,9 @@ class Labels(NamedTuple):
 
 def label_corpus(
     corpus: Corpus,
-    teacher: Callable[[Clip], Floats],
+    teacher: Callable[[PackedClip], Floats],
     states: States,
-    transcripts: Sequence[Transcript],
+    transcripts: Sequence[TranscribedClip],
     threads: int,
 ) -> Labels:
     """`teacher` gives a clip's logits (frames, states)."""
@@ -43,7 +43,7 @@ def label_corpus(
     labels = Labels(np.zeros(size, np.int16), np.zeros(size, np.float16), np.full(size[0], NO_WORD, np.int16))
     transcript_of = {transcript.clip: transcript for transcript in transcripts}
 
-    def label(clip: Clip) -> None:
+    def label(clip: PackedClip) -> None:
         log_posterior = scipy.special.log_softmax(teacher(clip), axis=1)
         posterior = np.exp(log_posterior)
         if clip in transcript_of:

@@ -14,7 +14,7 @@ from streamkws.errors import InputError
 from streamkws.search.graph import Graph, build_graph
 from streamkws.text.language import Language
 from streamkws.text.phones import Phones, unstressed
-from streamkws.training.data.corpus import Clip
+from streamkws.training.data.corpus import PackedClip
 
 UNKNOWN = -1  # the label of a frame without an alignment
 
@@ -27,8 +27,8 @@ class Alignment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Transcript:
-    clip: Clip
+class TranscribedClip:
+    clip: PackedClip
     words: tuple[tuple[Phones, ...], ...]  # each word's pronunciations
 
     def graph(self, states: States) -> Graph:
@@ -39,18 +39,18 @@ class Transcript:
 _states_of = cache(States.of_word)
 
 
-def transcripts_of(clips: Iterable[Clip], language: Language) -> list[Transcript]:
+def transcripts_of(clips: Iterable[PackedClip], language: Language) -> list[TranscribedClip]:
     """Clips with no text, or with text that cannot be pronounced, are learned from the teacher alone."""
     transcripts = []
     for clip in clips:
         with suppress(InputError):
             if words := language.transcribe(language.words_of(clip.text)):
-                transcripts.append(Transcript(clip, words))
+                transcripts.append(TranscribedClip(clip, words))
     return transcripts
 
 
 def untied_states(
-    transcripts: Iterable[Transcript], language: Language, positions: int = STATES_PER_PHONE
+    transcripts: Iterable[TranscribedClip], language: Language, positions: int = STATES_PER_PHONE
 ) -> States:
     """A state for each context: its flat index in the table. Index a tied table with it, to finish that."""
     symbols = tuple({symbol for each in transcripts for word in each.words for way in word for symbol in way})

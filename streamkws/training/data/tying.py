@@ -80,9 +80,9 @@ def tie(
         _, _, question, leaf = heapq.heappop(heap)
         axis, members = questions[question]
         for answer in (True, False):
-            heard = leaf.members[answers[question, leaf.members] == answer]
+            seen = leaf.members[answers[question, leaf.members] == answer]
             cells = leaf.cells & (members[grid[axis - STRESS]] == answer)
-            heapq.heappush(heap, with_best_split(_Leaf(heard, cells, leaf.root)))
+            heapq.heappush(heap, with_best_split(_Leaf(seen, cells, leaf.root)))
 
     tying = np.full(shape, PAUSE, np.int32)
     for state, leaf in enumerate(sorted((entry[-1] for entry in heap), key=lambda leaf: leaf.root), 1):

@@ -15,7 +15,7 @@ SPLIT_DEVIATIONS = 0.35
 NEGLIGIBLE = -7.0  # a log occupancy
 
 
-class Moments(NamedTuple):
+class Accumulators(NamedTuple):
     """What each Gaussian has been given."""
 
     frames: Doubles  # (states, gaussians)
@@ -23,11 +23,11 @@ class Moments(NamedTuple):
     squares: Doubles
 
     @classmethod
-    def none(cls, states: int, gaussians: int) -> "Moments":
+    def none(cls, states: int, gaussians: int) -> "Accumulators":
         return cls(np.zeros((states, gaussians)), *np.zeros((2, states, gaussians, FEATURES)))
 
-    def pooled(self, axis: int) -> "Moments":
-        return Moments._make(part.sum(axis=axis, keepdims=True) for part in self)
+    def pooled(self, axis: int) -> "Accumulators":
+        return Accumulators._make(part.sum(axis=axis, keepdims=True) for part in self)
 
     def fit(self, prior_mean: Doubles | float, prior_variance: Doubles | float) -> tuple[Doubles, Doubles]:
         """Means and variances. Without frames they are the prior's."""
@@ -38,7 +38,7 @@ class Moments(NamedTuple):
 
 
 @summing_kernel
-def accumulate(moments: Moments, features: Floats, states: Ints, by_gaussian: Floats) -> float:
+def accumulate(totals: Accumulators, features: Floats, states: Ints, by_gaussian: Floats) -> float:
     """Shares each frame among its state's Gaussians. Returns the frames' log likelihood."""
     shares, log_likelihood = np.empty(by_gaussian.shape[1], np.float32), 0.0
     for frame, state in enumerate(states):
@@ -51,8 +51,8 @@ def accumulate(moments: Moments, features: Floats, states: Ints, by_gaussian: Fl
         for gaussian in range(len(shares)):
             if shares[gaussian]:
                 share = shares[gaussian] / total
-                sums, squares = moments.sums[state, gaussian], moments.squares[state, gaussian]
-                moments.frames[state, gaussian] += share
+                sums, squares = totals.sums[state, gaussian], totals.squares[state, gaussian]
+                totals.frames[state, gaussian] += share
                 for i in range(len(row)):
                     sums[i] += share * row[i]
                 for i in range(len(row)):
@@ -60,13 +60,13 @@ def accumulate(moments: Moments, features: Floats, states: Ints, by_gaussian: Fl
     return log_likelihood
 
 
-def maximised(mixtures: Mixtures, moments: Moments) -> Mixtures:
+def maximised(mixtures: Mixtures, totals: Accumulators) -> Mixtures:
     """With as many states and Gaussians as the moments have."""
-    of_states = moments.pooled(1)
+    of_states = totals.pooled(1)
     mean, variance = of_states.pooled(0).fit(0.0, 1.0)
-    means, variances = moments.fit(*of_states.fit(mean, variance))
+    means, variances = totals.fit(*of_states.fit(mean, variance))
     precisions = 1 / np.maximum(variances, LEAST_VARIANCE * variance)
-    frames = moments.frames + 1e-3
+    frames = totals.frames + 1e-3
     log_weights = np.log(frames / frames.sum(axis=1, keepdims=True))
     log_weights += np.log(precisions / (2 * np.pi)).sum(axis=2) / 2
     state_frames = of_states.frames[:, 0] + 1

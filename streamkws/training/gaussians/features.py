@@ -18,29 +18,29 @@ from streamkws.acoustic.features import FRAME, HOP, log_mel_of_clip
 from streamkws.arrays import Floats
 from streamkws.files import replacing
 from streamkws.training.data.augmentation import WARPS
-from streamkws.training.data.corpus import Clip, Corpus
+from streamkws.training.data.corpus import Corpus, PackedClip
 
 PER_ROW = FRAME // HOP  # frames in a row of the corpus
-TAKE_CLIPS = 3  # that share a stream and a channel, so that the mean is heard both fresh and settled
+STREAM_CLIPS = 3  # that share a stream and a channel, so that the mean is heard both fresh and settled
 LEAD_ROWS = 20  # the mean length of the silence before a clip, where the pause learns noise
 GAIN_DB = 4.0  # the deviation of the clips' levels within a take
 MEAN_CLIPS = 100
-Change = Callable[[Floats, Generator], Floats]
+Augmentation = Callable[[Floats, Generator], Floats]
 
 
 @dataclass(frozen=True)
-class Takes:
+class TrainingCepstra:
     features: np.typing.NDArray[np.float16]  # (2, frames, FEATURES): plain and changed
     spans: list[slice]  # each clip's frames, with the silence before it
 
-    def plain(self, clip: int) -> Floats:
+    def clean(self, clip: int) -> Floats:
         return self.features[0, self.spans[clip]].astype(np.float32)
 
     def both(self, clip: int) -> Floats:
         return self.features[:, self.spans[clip]].astype(np.float32)
 
 
-def with_first_mean(front_end: FrontEnd, corpus: Corpus, clips: Sequence[Clip]) -> FrontEnd:
+def with_first_mean(front_end: FrontEnd, corpus: Corpus, clips: Sequence[PackedClip]) -> FrontEnd:
     stream, means = CepstrumStream(front_end), []
     for clip in clips[:: 1 + len(clips) // MEAN_CLIPS]:
         stream.advance(log_mel_of_clip(corpus.samples(clip.span)))
@@ -48,32 +48,37 @@ def with_first_mean(front_end: FrontEnd, corpus: Corpus, clips: Sequence[Clip]) 
     return front_end._replace(first_mean=np.mean(means[len(means) // 5 :], axis=0))
 
 
-def takes_of(
-    corpus: Corpus, clips: Sequence[Clip], front_end: FrontEnd, change: Change, path: Path, threads: int
-) -> Takes:
+def cepstra_of(
+    corpus: Corpus,
+    clips: Sequence[PackedClip],
+    front_end: FrontEnd,
+    augment: Augmentation,
+    path: Path,
+    threads: int,
+) -> TrainingCepstra:
     """Computed once, and kept at `path`."""
     leads = np.random.default_rng(0).exponential(LEAD_ROWS, len(clips)).astype(int).tolist()
     lengths = [PER_ROW * (lead + clip.frames) for lead, clip in zip(leads, clips, strict=True)]
     edges = np.cumsum([0, *lengths]).tolist()
 
     def record(features: np.typing.NDArray[np.float16], first: int) -> None:
-        rng, stop = np.random.default_rng([1, first]), min(first + TAKE_CLIPS, len(clips))
+        rng, stop = np.random.default_rng([1, first]), min(first + STREAM_CLIPS, len(clips))
         parts = []
         for clip, lead in zip(clips[first:stop], leads[first:stop], strict=True):
             gain = np.float32(0.4 * 10 ** (rng.normal(0, GAIN_DB) / 20))
             parts += [np.zeros(lead * FRAME, np.float32), corpus.samples(clip.span) * gain]
         samples = np.concatenate([*parts, np.zeros(DELAY * HOP, np.float32)])
-        heard = (samples, 1.0), (change(samples, rng), WARPS[rng.integers(len(WARPS))])
-        for kept, (version, warp) in zip(features, heard, strict=True):
+        versions = (samples, 1.0), (augment(samples, rng), WARPS[rng.integers(len(WARPS))])
+        for kept, (version, warp) in zip(features, versions, strict=True):
             kept[edges[first] : edges[stop]] = CepstrumStream(front_end).advance(
                 log_mel_of_clip(version, warp)
             )
 
     if not path.exists():
-        firsts = range(0, len(clips), TAKE_CLIPS)
+        firsts = range(0, len(clips), STREAM_CLIPS)
         with replacing(path) as unfinished, ThreadPoolExecutor(threads) as pool:
             stored = np.lib.format.open_memmap(unfinished, "w+", np.float16, (2, edges[-1], FEATURES))
             list(tqdm(pool.map(partial(record, stored), firsts), "cepstra", len(firsts)))
             stored.flush()
             del stored  # Windows cannot rename a file that is mapped
-    return Takes(np.asarray(np.load(path, mmap_mode="r")), list(map(slice, edges, edges[1:])))
+    return TrainingCepstra(np.asarray(np.load(path, mmap_mode="r")), list(map(slice, edges, edges[1:])))

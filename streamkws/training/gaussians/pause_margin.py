@@ -15,28 +15,34 @@ from streamkws.arrays import Floats
 from streamkws.model.folder import Model
 from streamkws.pipeline.endpointer import TAIL_S, Endpointer
 from streamkws.pipeline.samples import scores_of
-from streamkws.training.data.augmentation import Channel
-from streamkws.training.data.held_out import FRAMES_BEFORE, HeldOut, as_heard, between_pauses, draw_phrases
+from streamkws.training.data.augmentation import Augmenter
+from streamkws.training.data.held_out import (
+    FRAMES_BEFORE,
+    HeldOutSpeech,
+    between_pauses,
+    draw_phrases,
+    in_run_conditions,
+)
 
 log = logging.getLogger(__name__)
 
 MARGINS = range(21)
 
 
-def with_best_margin(model: Model, speech: HeldOut, channel: Channel, phrases: int) -> Model:
+def with_best_margin(model: Model, speech: HeldOutSpeech, augmenter: Augmenter, phrases: int) -> Model:
     """That which finds most of so many held-out phrases, each said alone. Of equals, the middle one."""
-    rivals = [replace(model, scoring=replace(model.scoring, pause_margin=float(each))) for each in MARGINS]
-    rng, found = np.random.default_rng(7), np.zeros(len(rivals), np.int64)
+    variants = [replace(model, scoring=replace(model.scoring, pause_margin=float(each))) for each in MARGINS]
+    rng, found = np.random.default_rng(7), np.zeros(len(variants), np.int64)
     drawn = list(draw_phrases(speech, phrases, rng))
     for number, (_, rows) in enumerate(drawn):
-        samples = as_heard(between_pauses(speech.corpus, rows), channel, number, rng)
+        samples = in_run_conditions(between_pauses(speech.corpus, rows), augmenter, number, rng)
         scores = np.concatenate([*scores_of(model, iter([samples]), RATE)])
         start_s, end_s = FRAMES_BEFORE * FRAME_S, (FRAMES_BEFORE + len(rows)) * FRAME_S
-        found += [_finds(rival, scores, start_s, end_s) for rival in rivals]
+        found += [_finds(variant, scores, start_s, end_s) for variant in variants]
     best = statistics.median_low(np.flatnonzero(found == found.max()).tolist())
     log.debug("phrases found by each margin: %s", found)
     log.info("a pause margin of %d finds %d of %d held-out phrases", MARGINS[best], found[best], len(drawn))
-    return rivals[best]
+    return variants[best]
 
 
 def _finds(model: Model, scores: Floats, start_s: float, end_s: float) -> bool:

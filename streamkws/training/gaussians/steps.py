@@ -25,10 +25,10 @@ from streamkws.training.data.corpus import HELD_OUT, SPEECH
 from streamkws.training.data.labels import Labels
 from streamkws.training.data.transcripts import UNKNOWN, Alignment, untied_states
 from streamkws.training.data.vocabulary import vocabulary_of
-from streamkws.training.gaussians.features import PER_ROW, Takes, takes_of, with_first_mean
+from streamkws.training.gaussians.features import PER_ROW, TrainingCepstra, cepstra_of, with_first_mean
 from streamkws.training.gaussians.pause_margin import with_best_margin
-from streamkws.training.gaussians.trainer import Progress, Trainer
-from streamkws.training.work import Work
+from streamkws.training.gaussians.trainer import Checkpoint, Trainer
+from streamkws.training.work import WorkFolder
 
 POSITIONS = 3  # states in a phone
 WIDE_HZ, NARROW_HZ = (100, 7400), (200, 3600)
@@ -49,34 +49,36 @@ SCORING = Scoring(
     lowest_average=-5.8,
 )
 SYLLABIC_SCORING = replace(SCORING, doubt_per_phone=1.0)  # a final is as long as two phones
-Step = Callable[[Progress], Progress]
+TrainingPass = Callable[[Checkpoint], Checkpoint]
 
 
-def _schedule(trainer: Callable[[int], Trainer], everything: int, untied: Ints, states: int) -> list[Step]:
+def _schedule(
+    trainer: Callable[[int], Trainer], everything: int, untied: Ints, states: int
+) -> list[TrainingPass]:
     few, some, every = map(trainer, (MONOPHONE_CLIPS, TRIPHONE_CLIPS, everything))
     monophones = [few.spread, *[few.align, few.fit] * 6, *[few.split, *[few.align, few.fit] * 3] * 2]
-    triphones: list[Step] = [
+    triphones: list[TrainingPass] = [
         some.align,
         partial(some.tie, untied=untied, states=states),
         some.align,
         some.fit,
     ]
     triphones += [some.split, some.fit] * 2
-    tied_again: list[Step] = [every.align, partial(every.tie, untied=untied, states=states)]
+    tied_again: list[TrainingPass] = [every.align, partial(every.tie, untied=untied, states=states)]
     growing = [*[some.split, some.fit, some.fit] * 3, every.align, every.split, *[every.fit] * 4]
     return [*monophones, *triphones, *tied_again, *growing]
 
 
-def _flat(front_end: FrontEnd, untied: Ints, frames: int) -> Progress:
+def _flat(front_end: FrontEnd, untied: Ints, frames: int) -> Checkpoint:
     """Monophones, of which nothing is known yet."""
     phone, position = np.indices(untied.shape, np.int32)[:2]
     tying = np.where(phone == PAUSE, PAUSE, (phone - 1) * POSITIONS + position + 1).astype(np.int32)
     empty = np.empty((0, 1, FEATURES), np.float32)
     mixtures = Mixtures(front_end, empty, empty, empty[..., 0], empty[:, 0, 0], np.array(SCALE, np.float32))
-    return Progress(mixtures, tying, np.full(frames, UNKNOWN, np.int32), np.array(0, np.int32))
+    return Checkpoint(mixtures, tying, np.full(frames, UNKNOWN, np.int32), np.array(0, np.int32))
 
 
-def train(work: Work, narrowband: bool = False) -> None:
+def train(work: WorkFolder, narrowband: bool = False) -> None:
     """Makes the whole model but its confidence. A `narrowband` one hears only what a telephone carries."""
     clips, band = [each.clip for each in work.transcripts], "narrow" if narrowband else "wide"
     trained, held_out = ([n for n, c in enumerate(clips) if c.role == role] for role in (SPEECH, HELD_OUT))
@@ -84,27 +86,29 @@ def train(work: Work, narrowband: bool = False) -> None:
         raise InputError("both the speech and the held-out speech need transcripts that the lexicon can say")
     front_end = FrontEnd.between(*(NARROW_HZ if narrowband else WIDE_HZ))
     front_end = with_first_mean(front_end, work.corpus, [clips[number] for number in trained])
-    change = partial(work.channel.apply, telephone_share=1.0 if narrowband else TELEPHONE_SHARE)
-    threads = work.effort.workers
-    takes = takes_of(work.corpus, clips, front_end, change, work.folder / f"cepstra-{band}.npy", threads)
+    augment = partial(work.augmenter.apply, telephone_share=1.0 if narrowband else TELEPHONE_SHARE)
+    threads = work.sizes.workers
+    cepstra = cepstra_of(work.corpus, clips, front_end, augment, work.folder / f"cepstra-{band}.npy", threads)
     untied = untied_states(work.transcripts, work.language, POSITIONS)
     graphs = [transcript.graph(untied) for transcript in work.transcripts]
 
     def trainer(most: int) -> Trainer:
-        return Trainer(takes, graphs, trained[:: -(-len(trained) // most)], threads)
+        return Trainer(cepstra, graphs, trained[:: -(-len(trained) // most)], threads)
 
-    steps = _schedule(trainer, len(trained), untied.tying, work.effort.states)
-    steps.append(Trainer(takes, graphs, held_out, threads).align)
-    path = work.folder / f"gaussians-{band}-{work.effort.states}.npz"
-    progress = (
-        read_arrays(path, Progress) if path.exists() else _flat(front_end, untied.tying, takes.spans[-1].stop)
+    steps = _schedule(trainer, len(trained), untied.tying, work.sizes.states)
+    steps.append(Trainer(cepstra, graphs, held_out, threads).align)
+    path = work.folder / f"gaussians-{band}-{work.sizes.states}.npz"
+    checkpoint = (
+        read_arrays(path, Checkpoint)
+        if path.exists()
+        else _flat(front_end, untied.tying, cepstra.spans[-1].stop)
     )
-    for step in tqdm(steps[progress.done :], "training", len(steps), initial=int(progress.done)):
-        progress = step(progress)._replace(done=np.array(progress.done + 1))
-        write_arrays(path, progress, compress=False)
+    for step in tqdm(steps[checkpoint.done :], "training", len(steps), initial=int(checkpoint.done)):
+        checkpoint = step(checkpoint)._replace(done=np.array(checkpoint.done + 1))
+        write_arrays(path, checkpoint, compress=False)
 
-    states = States(untied.phones, progress.tying, progress.mixtures.log_prior)
-    labels = _labels(work, takes, graphs, held_out, progress)
+    states = States(untied.phones, checkpoint.tying, checkpoint.mixtures.log_prior)
+    labels = _labels(work, cepstra, graphs, held_out, checkpoint)
     write_arrays(work.folder / "labels.npz", labels)
     write_arrays(
         work.folder / "alignment.npz",
@@ -112,14 +116,18 @@ def train(work: Work, narrowband: bool = False) -> None:
             labels.states[:, 0].astype(np.int32), np.array(states.phones), states.tying, states.log_prior
         ),
     )
-    typical = _typical_logits(progress.mixtures)
+    typical = _typical_logits(checkpoint.mixtures)
     scoring = SYLLABIC_SCORING if work.language.syllabic else SCORING
-    model = Model(work.target, scoring, states, progress.mixtures, filler_of(work, states), typical)
-    with_best_margin(model, work.held_out(), work.channel, work.effort.utterances).save()
+    model = Model(work.target, scoring, states, checkpoint.mixtures, filler_of(work, states), typical)
+    with_best_margin(model, work.held_out(), work.augmenter, work.sizes.utterances).save()
 
 
 def _labels(
-    work: Work, takes: Takes, graphs: Sequence[Graph], clips: Sequence[int], progress: Progress
+    work: WorkFolder,
+    cepstra: TrainingCepstra,
+    graphs: Sequence[Graph],
+    clips: Sequence[int],
+    checkpoint: Checkpoint,
 ) -> Labels:
     """The words' times in those of these clips that fit their transcripts, at the corpus's pace."""
     rows = len(work.corpus.pcm)
@@ -132,14 +140,14 @@ def _labels(
     for number in clips:
         clip, graph = work.transcripts[number].clip, graphs[number]
         own = slice(-PER_ROW * clip.frames, None, PER_ROW)
-        if (nodes := progress.nodes[takes.spans[number]][own])[0] == UNKNOWN:
+        if (nodes := checkpoint.nodes[cepstra.spans[number]][own])[0] == UNKNOWN:
             continue
-        labels.states[clip.span, 0] = states = progress.tying.ravel()[graph.state[nodes]]
+        labels.states[clip.span, 0] = states = checkpoint.tying.ravel()[graph.state[nodes]]
         words = np.unique(graph.word[nodes])
         if (words != NO_WORD).sum() == len(work.transcripts[number].words):
             labels.word[clip.span] = graph.word[nodes]
             spoken = np.flatnonzero(states != PAUSE)[::4]
-            logits = progress.mixtures.logits(takes.plain(number)[own][spoken])
+            logits = checkpoint.mixtures.logits(cepstra.clean(number)[own][spoken])
             misfits[clip] = (logits.max(axis=1) - logits[np.arange(len(logits)), states[spoken]]).mean()
     worst = WORST_FIT + np.median(list(misfits.values()))
     for clip in (clip for clip, misfit in misfits.items() if misfit > worst):
@@ -159,7 +167,7 @@ def _typical_logits(mixtures: Mixtures) -> Floats:
     return np.array(typical)
 
 
-def filler_of(work: Work, states: States) -> Vocabulary:
+def filler_of(work: WorkFolder, states: States) -> Vocabulary:
     if not work.language.syllabic:
         return vocabulary_of(work.word_counts(), work.lexicon, states)
     counts = Counter({syllable for _, ways in work.lexicon for way in ways for syllable in syllables_of(way)})

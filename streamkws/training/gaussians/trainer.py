@@ -15,15 +15,15 @@ from streamkws.search.graph import NO_WORD, Graph
 from streamkws.search.viterbi import align
 from streamkws.training.data.transcripts import UNKNOWN
 from streamkws.training.data.tying import tie
-from streamkws.training.gaussians.estimation import Moments, accumulate, doubled, maximised
-from streamkws.training.gaussians.features import Takes
+from streamkws.training.gaussians.estimation import Accumulators, accumulate, doubled, maximised
+from streamkws.training.gaussians.features import TrainingCepstra
 
 log = logging.getLogger(__name__)
 
 PARTS = 4  # of the clips, each summed by one thread; fixed, so that the number of threads changes no result
 
 
-class Progress(NamedTuple):
+class Checkpoint(NamedTuple):
     """All that training has made so far."""
 
     mixtures: Mixtures
@@ -35,75 +35,83 @@ class Progress(NamedTuple):
 class Trainer:
     """Each step takes the progress, and gives the next. It reads only the clips with these numbers."""
 
-    def __init__(self, takes: Takes, graphs: Sequence[Graph], clips: Sequence[int], threads: int) -> None:
-        self._takes, self._graphs, self._clips, self._threads = takes, graphs, clips, threads
+    def __init__(
+        self, cepstra: TrainingCepstra, graphs: Sequence[Graph], clips: Sequence[int], threads: int
+    ) -> None:
+        self._cepstra, self._graphs, self._clips, self._threads = cepstra, graphs, clips, threads
 
-    def spread(self, progress: Progress) -> Progress:
+    def spread(self, checkpoint: Checkpoint) -> Checkpoint:
         """The flat start: the loud frames are shared evenly among the transcript's states."""
         for clip in self._clips:
-            graph, level = self._graphs[clip], self._takes.plain(clip)[:, 0]
+            graph, level = self._graphs[clip], self._cepstra.clean(clip)[:, 0]
             loud = level > np.percentile(level, [10, 95]) @ [0.7, 0.3]
             spoken = np.flatnonzero(graph.word != NO_WORD)
             nodes = np.zeros(len(level), np.int32)  # a graph opens with a pause
             nodes[loud] = spoken[np.arange(loud.sum()) * len(spoken) // max(loud.sum(), 1)]
-            progress.nodes[self._takes.spans[clip]] = nodes
-        return self._afresh(progress)
+            checkpoint.nodes[self._cepstra.spans[clip]] = nodes
+        return self._afresh(checkpoint)
 
-    def align(self, progress: Progress) -> Progress:
+    def align(self, checkpoint: Checkpoint) -> Checkpoint:
         def one(clip: int) -> None:
             graph = self._graphs[clip]
-            states, columns = np.unique(progress.tying.ravel()[graph.state], return_inverse=True)
-            scores = progress.mixtures.log_likelihoods(self._takes.plain(clip), states)
+            states, columns = np.unique(checkpoint.tying.ravel()[graph.state], return_inverse=True)
+            scores = checkpoint.mixtures.log_likelihoods(self._cepstra.clean(clip), states)
             path = align(graph._replace(state=columns.astype(np.int32)), scores)
-            progress.nodes[self._takes.spans[clip]] = UNKNOWN if path is None else path
+            checkpoint.nodes[self._cepstra.spans[clip]] = UNKNOWN if path is None else path
 
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(one, self._clips))
-        return progress
+        return checkpoint
 
-    def fit(self, progress: Progress) -> Progress:
-        mixtures = progress.mixtures
-        moments = self._moments(progress, progress.tying, mixtures.means.shape[1], mixtures.by_gaussian)
-        return progress._replace(mixtures=maximised(mixtures, moments))
+    def fit(self, checkpoint: Checkpoint) -> Checkpoint:
+        mixtures = checkpoint.mixtures
+        totals = self._accumulated(
+            checkpoint, checkpoint.tying, mixtures.means.shape[1], mixtures.by_gaussian
+        )
+        return checkpoint._replace(mixtures=maximised(mixtures, totals))
 
-    def split(self, progress: Progress) -> Progress:
-        return self.fit(progress._replace(mixtures=doubled(progress.mixtures)))
+    def split(self, checkpoint: Checkpoint) -> Checkpoint:
+        return self.fit(checkpoint._replace(mixtures=doubled(checkpoint.mixtures)))
 
-    def tie(self, progress: Progress, untied: Ints, states: int) -> Progress:
+    def tie(self, checkpoint: Checkpoint, untied: Ints, states: int) -> Checkpoint:
         """Grows the tree on one Gaussian for each context that was heard."""
-        heard = np.unique(np.concatenate([np.unique(self._graphs[clip].state) for clip in self._clips]))
+        seen = np.unique(np.concatenate([np.unique(self._graphs[clip].state) for clip in self._clips]))
         numbers = np.zeros(untied.size, np.int32)
-        numbers[heard] = np.arange(len(heard))
-        frames, sums, squares = (part[:, 0] for part in self._moments(progress, numbers, 1, _undivided))
+        numbers[seen] = np.arange(len(seen))
+        frames, sums, squares = (part[:, 0] for part in self._accumulated(checkpoint, numbers, 1, _undivided))
         scatter = squares - sums**2 / np.maximum(frames, 1)[:, None]
-        deviation = np.sqrt(scatter[heard != PAUSE].sum(axis=0) / frames[heard != PAUSE].sum())
+        deviation = np.sqrt(scatter[seen != PAUSE].sum(axis=0) / frames[seen != PAUSE].sum())
         # Halved, since a frame's two versions are one piece of evidence.
-        tying = tie(untied.shape, frames / 2, sums / 2 / deviation, heard.astype(np.int64), states)
-        return self._afresh(progress._replace(tying=tying.ravel()[untied]))
+        tying = tie(untied.shape, frames / 2, sums / 2 / deviation, seen.astype(np.int64), states)
+        return self._afresh(checkpoint._replace(tying=tying.ravel()[untied]))
 
-    def _afresh(self, progress: Progress) -> Progress:
-        moments = self._moments(progress, progress.tying, 1, _undivided)
-        return progress._replace(mixtures=maximised(progress.mixtures, moments))
+    def _afresh(self, checkpoint: Checkpoint) -> Checkpoint:
+        totals = self._accumulated(checkpoint, checkpoint.tying, 1, _undivided)
+        return checkpoint._replace(mixtures=maximised(checkpoint.mixtures, totals))
 
-    def _moments(
-        self, progress: Progress, tying: Ints, gaussians: int, by_gaussian: Callable[[Floats, Ints], Floats]
-    ) -> Moments:
-        def of_part(part: int) -> tuple[Moments, float]:
-            moments, log_likelihood = Moments.none(int(tying.max()) + 1, gaussians), 0.0
+    def _accumulated(
+        self,
+        checkpoint: Checkpoint,
+        tying: Ints,
+        gaussians: int,
+        by_gaussian: Callable[[Floats, Ints], Floats],
+    ) -> Accumulators:
+        def of_part(part: int) -> tuple[Accumulators, float]:
+            totals, log_likelihood = Accumulators.none(int(tying.max()) + 1, gaussians), 0.0
             for clip in self._clips[part::PARTS]:
-                if (nodes := progress.nodes[self._takes.spans[clip]])[0] != UNKNOWN:
+                if (nodes := checkpoint.nodes[self._cepstra.spans[clip]])[0] != UNKNOWN:
                     states = tying.ravel()[self._graphs[clip].state[nodes]]
-                    for features in self._takes.both(clip):
-                        log_likelihood += accumulate(moments, features, states, by_gaussian(features, states))
-            return moments, log_likelihood
+                    for features in self._cepstra.both(clip):
+                        log_likelihood += accumulate(totals, features, states, by_gaussian(features, states))
+            return totals, log_likelihood
 
         with ThreadPoolExecutor(self._threads) as pool:
             parts, log_likelihoods = zip(*pool.map(of_part, range(PARTS)), strict=True)
-        moments = Moments._make(map(sum, zip(*parts, strict=True)))
-        if not (frames := moments.frames.sum()):
+        totals = Accumulators._make(map(sum, zip(*parts, strict=True)))
+        if not (frames := totals.frames.sum()):
             raise InputError("every recording is too short for its transcript; check the manifest")
-        log.debug("%d x %d Gaussians: %.3f a frame", *moments.frames.shape, sum(log_likelihoods) / frames)
-        return moments
+        log.debug("%d x %d Gaussians: %.3f a frame", *totals.frames.shape, sum(log_likelihoods) / frames)
+        return totals
 
 
 def _undivided(features: Floats, _: Ints) -> Floats:

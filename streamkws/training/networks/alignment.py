@@ -19,7 +19,7 @@ from streamkws.arrays import Bytes, Doubles, Floats, Ints
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import align
 from streamkws.training.data.corpus import Corpus
-from streamkws.training.data.transcripts import UNKNOWN, Alignment, Transcript, labels_along
+from streamkws.training.data.transcripts import UNKNOWN, Alignment, TranscribedClip, labels_along
 from streamkws.training.data.tying import tie
 
 START_CLIPS = 1200
@@ -36,7 +36,7 @@ def _cepstra(samples: Floats) -> Floats:
     return np.hstack([padded[shift : shift + len(cepstra) : 2] for shift in range(6)])
 
 
-def _spread_evenly(states: States, transcript: Transcript, cepstra: Floats) -> Ints:
+def _spread_evenly(states: States, transcript: TranscribedClip, cepstra: Floats) -> Ints:
     sequence = np.array([state for word in transcript.words for state in states.of_word(word[0])])
     level = cepstra[:, 2 * CEPSTRA]
     loud = level > np.percentile(level, [5, 95]) @ [0.75, 0.25]
@@ -88,7 +88,7 @@ def _states(phones: tuple[str, ...], tying: Ints) -> States:
 
 
 def _flat_start(
-    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], untied: States, plain: States
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[TranscribedClip], untied: States, plain: States
 ) -> tuple[Floats, Floats]:
     """A projection of Whisper's features that tells contexts apart, and the plain states' means in it."""
     graphs = [transcript.graph(untied) for transcript in transcripts]
@@ -107,7 +107,7 @@ def _flat_start(
 
 
 def align_corpus(
-    corpus: Corpus, whisper: Bytes, transcripts: Sequence[Transcript], untied: States, state_count: int
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[TranscribedClip], untied: States, state_count: int
 ) -> Alignment:
     """The tied states, and a label for each frame of the corpus."""
     phones, shape = untied.phones, untied.tying.shape
@@ -123,13 +123,13 @@ def align_corpus(
     )
     clips = np.split(features, np.cumsum([transcript.clip.frames for transcript in transcripts[:-1]]))
     contexts = _contexts(graphs, clips, plain, means)
-    heard, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
-    counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(heard))
+    seen, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
+    counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(seen))
     states = _states(
         phones,
-        tie(
-            shape, counts, sums, heard.astype(np.int64), state_count, tones_first=shape[2] > STRESSES
-        ).ravel()[untied.tying],
+        tie(shape, counts, sums, seen.astype(np.int64), state_count, tones_first=shape[2] > STRESSES).ravel()[
+            untied.tying
+        ],
     )
     contexts = _contexts(graphs, clips, states, _means(features, _tied(contexts, states), states))
 

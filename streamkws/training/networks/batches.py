@@ -10,17 +10,19 @@ from streamkws.acoustic.features import BANDS, FRAME, SILENCE, log_mel_of_clip
 from streamkws.acoustic.states import PAUSE
 from streamkws.arrays import Bytes, Floats, Ints, Longs
 from streamkws.search.graph import NO_WORD
-from streamkws.training.data.augmentation import GAP, WARPS, Channel, mask, spliced
+from streamkws.training.data.augmentation import GAP, WARPS, Augmenter, mask, spliced
 from streamkws.training.data.corpus import SPEECH, Corpus
 from streamkws.training.data.labels import Labels
 from streamkws.training.data.transcripts import UNKNOWN
 from streamkws.training.networks.fit import Batch
-from streamkws.training.networks.network import Shape
+from streamkws.training.networks.network import NetworkShape
 from streamkws.verifier.encoder import FEATURES, whisper_input
 
 # The teacher hears clean, whole utterances through Whisper. The verifier's head starts as its copy.
-HEAD = Shape(FEATURES, width=256, hidden=384, taps=5, blocks=((1, 2), (2, 4), (1, 2)), frames_per_step=1)
-EMBEDDED = Shape(
+HEAD = NetworkShape(
+    FEATURES, width=256, hidden=384, taps=5, blocks=((1, 2), (2, 4), (1, 2)), frames_per_step=1
+)
+EMBEDDED = NetworkShape(
     4 * BANDS,
     width=256,
     hidden=512,
@@ -38,9 +40,9 @@ WINDOW_FRAMES = (66, 98)  # few, since each is compiled
 BatchMaker = Callable[[Generator], Batch]
 
 
-class Examples:
-    def __init__(self, corpus: Corpus, labels: Labels, channel: Channel, telephone_share: float) -> None:
-        self._corpus, self._labels, self._channel = corpus, labels, channel
+class SpeechSampler:
+    def __init__(self, corpus: Corpus, labels: Labels, augmenter: Augmenter, telephone_share: float) -> None:
+        self._corpus, self._labels, self._augmenter = corpus, labels, augmenter
         self._telephone_share = telephone_share
         self._rows = corpus.rows(SPEECH)
         word = labels.word[self._rows]
@@ -53,8 +55,8 @@ class Examples:
         tempo = 1.0 if rng.random() < 0.65 else rng.uniform(0.7, 1.15)
         rows = self._choose(int(frames * speed * tempo) + 4, rng)
         spoken = soxr.resample(spliced(self._corpus, rows), speed, 1, "LQ")[:-FRAME]
-        heard = self._channel.apply(spoken, rng, self._telephone_share)
-        spectra = log_mel_of_clip(heard, WARPS[rng.integers(len(WARPS))] if rng.random() < 0.5 else 1.0)
+        augmented = self._augmenter.apply(spoken, rng, self._telephone_share)
+        spectra = log_mel_of_clip(augmented, WARPS[rng.integers(len(WARPS))] if rng.random() < 0.5 else 1.0)
         spectra = spectra[(np.arange(2 * frames) * tempo).astype(int)]
         if rng.random() < 0.7:
             tilt = np.interp(np.linspace(0, 6, BANDS), np.arange(7), rng.normal(0, 0.4, 7)).astype(np.float32)
@@ -94,9 +96,9 @@ def teacher_batches(whisper: Bytes, labels: Ints) -> BatchMaker:
     return make
 
 
-def embedded_batches(examples: Examples) -> BatchMaker:
+def embedded_batches(sampler: SpeechSampler) -> BatchMaker:
     def make(rng: Generator) -> Batch:
-        drawn = (examples.draw(CHUNK_STEPS * EMBEDDED.frames_per_step, rng) for _ in range(EMBEDDED_CHUNKS))
+        drawn = (sampler.draw(CHUNK_STEPS * EMBEDDED.frames_per_step, rng) for _ in range(EMBEDDED_CHUNKS))
         spectra, states, weights = zip(*drawn, strict=True)
         inputs = np.array([mask(each, rng) for each in spectra]).reshape(EMBEDDED_CHUNKS, CHUNK_STEPS, -1)
         return Batch(
@@ -106,12 +108,12 @@ def embedded_batches(examples: Examples) -> BatchMaker:
     return make
 
 
-def verifier_batches(examples: Examples) -> BatchMaker:
+def verifier_batches(sampler: SpeechSampler) -> BatchMaker:
     """Short windows of changed speech, as the verifier hears them."""
 
     def make(rng: Generator) -> Batch:
         frames = int(rng.choice(WINDOW_FRAMES))
-        drawn = [examples.draw(2 * frames, rng) for _ in range(VERIFIER_FRAMES // frames // 2)]
+        drawn = [sampler.draw(2 * frames, rng) for _ in range(VERIFIER_FRAMES // frames // 2)]
         spectra, states, weights = (
             np.reshape(part, (2 * len(drawn), -1, part[0].shape[1])) for part in zip(*drawn, strict=True)
         )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from streamkws.acoustic.network import Dense, Network, embeddings_of_clip
 from streamkws.acoustic.tile import TILE, tiled
 from streamkws.arrays import Floats
-from streamkws.training.data.corpus import Clip
+from streamkws.training.data.corpus import PackedClip
 from streamkws.training.data.labels import Labels
 from streamkws.training.networks.class_gaussians import class_means, whitening_of
 
@@ -21,7 +21,7 @@ SOFTNESS = 0.7  # Gaussians are too sure of themselves
 
 
 @dataclass(frozen=True)
-class Shape:
+class NetworkShape:
     inputs: int
     width: int
     hidden: int
@@ -48,10 +48,10 @@ class Linear(nn.Linear):
         return functional.linear(input, self.weight.bfloat16(), self.bias.bfloat16())
 
 
-class Block(nn.Module):
+class GatedBlock(nn.Module):
     """A perceptron whose hidden units are gated by a causal convolution, one filter to a unit."""
 
-    def __init__(self, shape: Shape, dilation: int, ahead: int) -> None:
+    def __init__(self, shape: NetworkShape, dilation: int, ahead: int) -> None:
         super().__init__()
         self.dilation, self.ahead = dilation, ahead
         self.expand = Linear(shape.width, 2 * shape.hidden)
@@ -69,11 +69,11 @@ class Block(nn.Module):
 
 
 class TorchNetwork(nn.Module):
-    def __init__(self, shape: Shape, states: int) -> None:
+    def __init__(self, shape: NetworkShape, states: int) -> None:
         super().__init__()
         self.shape = shape
         self.entry = Linear(shape.inputs, shape.width)
-        self.blocks = nn.Sequential(*(Block(shape, *block) for block in shape.blocks))
+        self.blocks = nn.Sequential(*(GatedBlock(shape, *block) for block in shape.blocks))
         self.bottleneck = Linear(shape.width, shape.frames_per_step * shape.bottleneck)
         self.output = Linear(shape.bottleneck, states)
 
@@ -86,7 +86,7 @@ class TorchNetwork(nn.Module):
 
     def resume(self, network: Network) -> None:
         """Takes the weights of an exported network of the same shape."""
-        blocks = [block for block in self.blocks if isinstance(block, Block)]
+        blocks = [block for block in self.blocks if isinstance(block, GatedBlock)]
         _restore([self.entry], network.entry)
         _restore([block.expand for block in blocks], network.expand)
         _restore([block.project for block in blocks], network.project)
@@ -97,7 +97,7 @@ class TorchNetwork(nn.Module):
 
     def export(self, moments: Floats) -> Network:
         """With 8-bit weights. `moments` are the mean and deviation that standardised the inputs."""
-        blocks = [block for block in self.blocks if isinstance(block, Block)]
+        blocks = [block for block in self.blocks if isinstance(block, GatedBlock)]
         return Network(
             moments=moments,
             entry=_rounded([self.entry]),
@@ -112,9 +112,9 @@ class TorchNetwork(nn.Module):
 
 def transfer(
     network: TorchNetwork,
-    donor: Network,
-    inputs_of: Callable[[Clip], Floats],
-    clips: Sequence[Clip],
+    pretrained: Network,
+    inputs_of: Callable[[PackedClip], Floats],
+    clips: Sequence[PackedClip],
     labels: Labels,
 ) -> None:
     """Gives `network` the donor's weights, and an output layer of Gaussians in the donor's bottleneck.
@@ -123,17 +123,19 @@ def transfer(
     """
     states = network.output.out_features
     few = clips[:: 1 + sum(clip.frames for clip in clips) // FRAMES]
-    parts = [embeddings_of_clip(donor, inputs_of(clip)) for clip in tqdm(few, "transferring")]
-    heard = np.concatenate(
+    parts = [embeddings_of_clip(pretrained, inputs_of(clip)) for clip in tqdm(few, "transferring")]
+    frame_states = np.concatenate(
         [labels.likeliest(clip.span)[: len(part)] for clip, part in zip(few, parts, strict=True)]
     )
     embeddings = np.concatenate(parts).astype(np.float64)
-    centre, counts = embeddings.mean(axis=0), np.bincount(heard, minlength=states) + 1
-    means = class_means(embeddings, heard.astype(np.int32), np.tile(centre, (states, 1)), prior_frames=1)
-    whitening = whitening_of(embeddings - means[heard])
+    centre, counts = embeddings.mean(axis=0), np.bincount(frame_states, minlength=states) + 1
+    means = class_means(
+        embeddings, frame_states.astype(np.int32), np.tile(centre, (states, 1)), prior_frames=1
+    )
+    whitening = whitening_of(embeddings - means[frame_states])
     weight = (means - centre) @ whitening @ whitening.T
     bias = -(weight * (means + centre)).sum(axis=1) / 2
-    network.resume(donor)
+    network.resume(pretrained)
     network.output.weight.data = torch.tensor(SOFTNESS * weight).float()
     network.output.bias.data = torch.tensor(SOFTNESS * bias + np.log(counts / counts.mean())).float()
 

@@ -17,18 +17,18 @@ from streamkws.confidence.features import Scoring
 from streamkws.files import replacing
 from streamkws.model.folder import HEAD_FILE, TUNING_FILE, Model
 from streamkws.model.storage import arrays_in, read_arrays, write_arrays
-from streamkws.training.data.corpus import SPEECH, Clip
+from streamkws.training.data.corpus import SPEECH, PackedClip
 from streamkws.training.data.labels import label_corpus
 from streamkws.training.data.transcripts import untied_states
 from streamkws.training.data.vocabulary import vocabulary_of
 from streamkws.training.networks import batches
 from streamkws.training.networks.alignment import align_corpus
-from streamkws.training.networks.batches import Examples
+from streamkws.training.networks.batches import SpeechSampler
 from streamkws.training.networks.fit import Schedule, fit
-from streamkws.training.networks.network import Shape, TorchNetwork, transfer
+from streamkws.training.networks.network import NetworkShape, TorchNetwork, transfer
 from streamkws.training.networks.verifier import TorchVerifier
 from streamkws.training.networks.whisper_features import STEPS_PER_DEVIATION, encode_clip, encode_corpus
-from streamkws.training.work import Work
+from streamkws.training.work import WorkFolder
 from streamkws.verifier.cache import FOLDER_VARIABLE, encoder_path
 from streamkws.verifier.encoder import Encoder
 from streamkws.verifier.fetch import encoder_weights
@@ -40,20 +40,20 @@ FURTHER_RATE, FURTHER_DECAY_SHARE = 1.5e-3, 0.8  # for a network that has been t
 Trained = TypeVar("Trained", bound=nn.Module)
 
 
-def _untrained(work: Work, shape: Shape) -> TorchNetwork:
+def _untrained(work: WorkFolder, shape: NetworkShape) -> TorchNetwork:
     torch.manual_seed(0)
     return TorchNetwork(shape, len(work.states().log_prior))
 
 
-def _as_saved(work: Work, network: Trained, checkpoint: str) -> Trained:
+def _as_saved(work: WorkFolder, network: Trained, checkpoint: str) -> Trained:
     network.load_state_dict(torch.load(work.folder / checkpoint)["model"])
     return network
 
 
-def _verifier(work: Work) -> TorchVerifier:
+def _verifier(work: WorkFolder) -> TorchVerifier:
     """With the weights of the model that it starts from, or else the teacher's."""
     head, weights = _untrained(work, batches.HEAD), encoder_weights(os.environ.get(FOLDER_VARIABLE, ""))
-    if not (origin := work.start or work.donor):
+    if not (origin := work.start or work.pretrained):
         return TorchVerifier(
             weights, _as_saved(work, head, "teacher.pt"), np.load(work.folder / "moments.npy")
         )
@@ -67,35 +67,35 @@ def _verifier(work: Work) -> TorchVerifier:
     elif not (work.folder / "verifier.pt").exists():
         encoder = Encoder(encoder_path(origin, insist=True))
 
-        def features(clip: Clip) -> Floats:
+        def features(clip: PackedClip) -> Floats:
             return encode_clip(encoder, work.corpus.samples(clip.span), max(batches.WINDOW_FRAMES))
 
         transfer(head, earlier, features, work.corpus.of(SPEECH), work.labels())
     return verifier
 
 
-def _embedded_inputs(work: Work, clip: Clip) -> Floats:
+def _embedded_inputs(work: WorkFolder, clip: PackedClip) -> Floats:
     even = slice(clip.first_frame, clip.first_frame + clip.frames // 2 * 2)
     return log_mel_of_clip(work.corpus.samples(even) * np.float32(0.4)).reshape(-1, batches.EMBEDDED.inputs)
 
 
-def _examples(work: Work) -> Examples:
-    return Examples(work.corpus, work.labels(), work.channel, work.effort.telephone_share)
+def _sampler(work: WorkFolder) -> SpeechSampler:
+    return SpeechSampler(work.corpus, work.labels(), work.augmenter, work.sizes.telephone_share)
 
 
-def encode(work: Work) -> None:
+def encode(work: WorkFolder) -> None:
     if not work.start and not (work.folder / "moments.npy").exists():
-        encode_corpus(work.corpus, Encoder(encoder_path(None, insist=True)), work.folder, work.effort.workers)
+        encode_corpus(work.corpus, Encoder(encoder_path(None, insist=True)), work.folder, work.sizes.workers)
 
 
-def align(work: Work) -> None:
+def align(work: WorkFolder) -> None:
     if not work.start and not (path := work.folder / "alignment.npz").exists():
         trained = [transcript for transcript in work.transcripts if transcript.clip.role == SPEECH]
         untied = untied_states(work.transcripts, work.language)
-        write_arrays(path, align_corpus(work.corpus, work.whisper(), trained, untied, work.effort.states))
+        write_arrays(path, align_corpus(work.corpus, work.whisper(), trained, untied, work.sizes.states))
 
 
-def _teacher(work: Work) -> Callable[[Clip], Floats]:
+def _teacher(work: WorkFolder) -> Callable[[PackedClip], Floats]:
     if work.start:
         verifier = Verifier.load(Model.load(work.start), insist=True)
         return lambda clip: logits_of_clip(
@@ -103,7 +103,7 @@ def _teacher(work: Work) -> Callable[[Clip], Floats]:
         )
     head, whisper = _untrained(work, batches.HEAD), work.whisper()
     schedule = Schedule(
-        work.effort.teacher_steps, input_scale=1 / STEPS_PER_DEVIATION, threads=work.effort.workers
+        work.sizes.teacher_steps, input_scale=1 / STEPS_PER_DEVIATION, threads=work.sizes.workers
     )
     fit(head, batches.teacher_batches(whisper, work.alignment().labels), schedule, work.folder / "teacher.pt")
     network = head.export(
@@ -112,51 +112,51 @@ def _teacher(work: Work) -> Callable[[Clip], Floats]:
     return lambda clip: logits_of_clip(network, whisper[clip.span].astype(np.float32))
 
 
-def teach(work: Work) -> None:
+def teach(work: WorkFolder) -> None:
     if not (path := work.folder / "labels.npz").exists():
         write_arrays(
             path,
-            label_corpus(work.corpus, _teacher(work), work.states(), work.transcripts, work.effort.workers),
+            label_corpus(work.corpus, _teacher(work), work.states(), work.transcripts, work.sizes.workers),
         )
 
 
-def distil(work: Work) -> None:
+def distil(work: WorkFolder) -> None:
     network = _untrained(work, batches.EMBEDDED)
-    schedule = Schedule(work.effort.embedded_steps, threads=max(work.effort.workers - 1, 1))
-    if work.start or work.donor:
+    schedule = Schedule(work.sizes.embedded_steps, threads=max(work.sizes.workers - 1, 1))
+    if work.start or work.pretrained:
         schedule = replace(schedule, rate=FURTHER_RATE, decay_share=FURTHER_DECAY_SHARE)
     if work.start:
         network.resume(read_arrays(work.start / "network.npz", Network))
-    elif work.donor and not (work.folder / "embedded.pt").exists():
-        donor, clips = read_arrays(work.donor / "network.npz", Network), work.corpus.of(SPEECH)
-        transfer(network, donor, partial(_embedded_inputs, work), clips, work.labels())
-    make_batch = batches.embedded_batches(_examples(work))
+    elif work.pretrained and not (work.folder / "embedded.pt").exists():
+        pretrained, clips = read_arrays(work.pretrained / "network.npz", Network), work.corpus.of(SPEECH)
+        transfer(network, pretrained, partial(_embedded_inputs, work), clips, work.labels())
+    make_batch = batches.embedded_batches(_sampler(work))
     fit(network, make_batch, schedule, work.folder / "embedded.pt")
 
 
-def tune(work: Work) -> None:
-    make_batch = batches.verifier_batches(_examples(work))
+def tune(work: WorkFolder) -> None:
+    make_batch = batches.verifier_batches(_sampler(work))
     schedule = Schedule(
-        work.effort.verifier_steps, FURTHER_RATE, FURTHER_DECAY_SHARE, threads=work.effort.workers
+        work.sizes.verifier_steps, FURTHER_RATE, FURTHER_DECAY_SHARE, threads=work.sizes.workers
     )
     fit(_verifier(work), make_batch, schedule, work.folder / "verifier.pt")
 
 
-def _typical_logits(work: Work, network: Network) -> Floats:
+def _typical_logits(work: WorkFolder, network: Network) -> Floats:
     """The mean output, less its best, over clean frames of each state."""
     labels, clips = work.labels(), work.corpus.of(SPEECH)
     states = network.output.bias.shape[1]
     sums, frames = np.zeros((states, states), np.float32), np.zeros((states, 1), np.float32)
     for clip in clips[:: 1 + len(clips) // TYPICAL_CLIPS]:
         logits = logits_of_clip(network, _embedded_inputs(work, clip))
-        heard = labels.likeliest(clip.span)[: len(logits)]
-        np.add.at(sums, heard, logits)
-        np.add.at(frames, heard, 1)
+        frame_states = labels.likeliest(clip.span)[: len(logits)]
+        np.add.at(sums, frame_states, logits)
+        np.add.at(frames, frame_states, 1)
     means = sums / np.maximum(frames, 1)
     return np.asarray(means - means.max(axis=1, keepdims=True), np.float32)
 
 
-def export(work: Work) -> None:
+def export(work: WorkFolder) -> None:
     network = _as_saved(work, _untrained(work, batches.EMBEDDED), "embedded.pt").export(
         batches.SPECTRUM_MOMENTS
     )
@@ -172,6 +172,6 @@ def export(work: Work) -> None:
         np.savez_compressed(unfinished, allow_pickle=False, **verifier.tuning())
 
 
-STEPS: dict[str, Callable[[Work], None]] = {
+STEPS: dict[str, Callable[[WorkFolder], None]] = {
     step.__name__: step for step in (encode, align, teach, distil, tune, export)
 }

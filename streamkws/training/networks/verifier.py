@@ -19,7 +19,7 @@ STEPS_PER_DEVIATION = 12  # at least, in the stored change
 GAIN = 0.5  # of the change, so that one learning rate suits it and the head
 
 
-class Tuned(nn.Module):
+class LowRankLinear(nn.Module):
     """Whisper's matrices that share an input, frozen, plus `up @ down` and a change of bias."""
 
     matrix: Tensor
@@ -68,7 +68,7 @@ class Tuned(nn.Module):
         return arrays
 
 
-class Layer(nn.Module):
+class EncoderLayer(nn.Module):
     norms: Tensor
 
     def __init__(self, weights: Mapping[str, Floats], name: str) -> None:
@@ -78,9 +78,12 @@ class Layer(nn.Module):
             for norm in ("self_attn", "final")
         ]
         self.register_buffer("norms", torch.from_numpy(np.array(norms)), persistent=False)
-        self.ask = Tuned(weights, [f"{name}.self_attn.{part}_proj" for part in "qkv"])
-        self.answer = Tuned(weights, [f"{name}.self_attn.out_proj"])
-        self.expand, self.project = Tuned(weights, [f"{name}.fc1"]), Tuned(weights, [f"{name}.fc2"])
+        self.ask = LowRankLinear(weights, [f"{name}.self_attn.{part}_proj" for part in "qkv"])
+        self.answer = LowRankLinear(weights, [f"{name}.self_attn.out_proj"])
+        self.expand, self.project = (
+            LowRankLinear(weights, [f"{name}.fc1"]),
+            LowRankLinear(weights, [f"{name}.fc2"]),
+        )
 
     def forward(self, rows: Tensor) -> Tensor:
         asked = self.ask(functional.layer_norm(rows, [WIDTH], self.norms[0, 0], self.norms[0, 1]))
@@ -101,8 +104,8 @@ class TorchVerifier(nn.Module):
     def __init__(self, weights: Mapping[str, Floats], head: TorchNetwork, moments: Floats) -> None:
         """`moments` standardise the encoder's output for the head."""
         super().__init__()
-        self.convolutions = nn.ModuleList(Tuned(weights, [name]) for name in ("conv1", "conv2"))
-        self.layers = nn.ModuleList(Layer(weights, f"layers.{index}") for index in range(LAYERS))
+        self.convolutions = nn.ModuleList(LowRankLinear(weights, [name]) for name in ("conv1", "conv2"))
+        self.layers = nn.ModuleList(EncoderLayer(weights, f"layers.{index}") for index in range(LAYERS))
         self.head = head
         self.register_buffer("positions", torch.tensor(weights["embed_positions.weight"]), persistent=False)
         self.register_buffer("moments", torch.tensor(moments))
@@ -122,12 +125,12 @@ class TorchVerifier(nn.Module):
 
     def resume(self, tuning: Mapping[str, Floats]) -> None:
         for module in self.modules():
-            if isinstance(module, Tuned):
+            if isinstance(module, LowRankLinear):
                 module.resume(tuning)
 
     def tuning(self) -> dict[str, np.typing.NDArray[np.float16]]:
         """What `streamkws.verifier.convert.tuned` applies."""
-        parts = (module.export() for module in self.modules() if isinstance(module, Tuned))
+        parts = (module.export() for module in self.modules() if isinstance(module, LowRankLinear))
         return {name: _coarse(array.detach().numpy()) for part in parts for name, array in part.items()}
 
 

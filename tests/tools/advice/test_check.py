@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from streamkws.cli import run
 from streamkws.spotter import Spotter
 from streamkws.text.phones import SYMBOLS
-from streamkws.tools.advice.distance import Sounds, _swap_costs
+from streamkws.tools.advice.distance import PronunciationIndex, _swap_costs
 from streamkws.tools.advice.review import grade
 
 KEYWORDS = """
@@ -128,4 +128,4 @@ def test_near_words_are_those_within_a_plain_edit_distance(pipeline, words):
     phones = [[model.states.phones.index(phone) for phone in word] for word in words]
     distances = dict(enumerate(plain_distance(phones[0], each, swaps) for each in phones))
     expected = {at: far for at, far in distances.items() if far <= max(1.5, len(words[0]) / 3)}
-    assert Sounds(model, states).near(states[0]) == pytest.approx(expected)
+    assert PronunciationIndex(model, states).near(states[0]) == pytest.approx(expected)

@@ -10,8 +10,8 @@ import scipy.stats
 
 from streamkws.corpora import Label, Utterance
 from streamkws.tools.evaluation.figures import count_interval, figures_of, rejection_figures, share_interval
-from streamkws.tools.evaluation.matching import Finding, Heard, Occurrence, match
-from streamkws.tools.evaluation.mistakes import Example, worst
+from streamkws.tools.evaluation.matching import FileDetection, Occurrence, UtteranceResult, match
+from streamkws.tools.evaluation.mistakes import Mistake, worst
 
 _spec = importlib.util.spec_from_file_location(
     "kwsbench", Path(__file__).parents[3] / "benchmarks/kwsbench.py"
@@ -29,25 +29,27 @@ def made_up_reel(name, rng):
         Label(str(rng.choice([*KEYWORDS, "other"])), start, end, bool(rng.random() < 0.9))
         for start, end in itertools.pairwise(edges)
     ]
-    findings = [
-        Finding(keyword, 0, label.end_s + rng.choice([-0.15, 0, 0.5, 1, 1.1]), round(rng.normal(right), 1))
+    detections = [
+        FileDetection(
+            keyword, 0, label.end_s + rng.choice([-0.15, 0, 0.5, 1, 1.1]), round(rng.normal(right), 1)
+        )
         for label in labels[:-5]
         for keyword in KEYWORDS * 2
         if rng.random() < (0.8 if (right := keyword == label.phrase) else 0.1)
     ]
     said = [Occurrence(*label) for label in labels if label.phrase in KEYWORDS]
-    return Heard(Utterance(Path(name), "", labels=tuple(labels)), edges[-1], said, findings)
+    return UtteranceResult(Utterance(Path(name), "", labels=tuple(labels)), edges[-1], said, detections)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_figures_are_the_benchmarks(tmp_path, seed):
     rng = np.random.default_rng(seed)
-    heard = {reel: made_up_reel(reel.replace("/", "_"), rng) for reel in ("a/1", "a/2")}
-    items = [(reel, *label[1:3]) for reel, each in heard.items() for label in each.utterance.labels]
+    results = {reel: made_up_reel(reel.replace("/", "_"), rng) for reel in ("a/1", "a/2")}
+    items = [(reel, *label[1:3]) for reel, each in results.items() for label in each.utterance.labels]
     truth = [
         (reel, *said[:3], "hit" if said.counts else "ignore")
-        for reel in heard
-        for said in heard[reel].occurrences
+        for reel in results
+        for said in results[reel].occurrences
     ]
     for name, rows in (("items.tsv", items), ("s.truth.tsv", truth), ("s.keywords.txt", zip(KEYWORDS))):
         (tmp_path / name).write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
@@ -56,14 +58,14 @@ def test_the_figures_are_the_benchmarks(tmp_path, seed):
         json.dumps(
             {"file": str(each.utterance.audio), "keyword": keyword, "end": end, "confidence": confidence}
         )
-        for each in heard.values()
-        for keyword, _, end, confidence, *_ in each.findings
+        for each in results.values()
+        for keyword, _, end, confidence, *_ in each.detections
     ]
     expected = kwsbench.TestSet(tmp_path, "s").score(lines, 0)
     for name in ("set", "hours", "by_keyword"):
         del expected[name]
 
-    reels = list(heard.values())
+    reels = list(results.values())
     matches = match(reels)
     figures = figures_of(matches, KEYWORDS, sum(each.seconds for each in reels) / 3600)["overall"]
     figures |= rejection_figures(reels, matches)
@@ -81,5 +83,5 @@ def test_the_intervals_are_exact(count):
 
 
 def test_one_keyword_cannot_fill_the_list_of_the_worst():
-    examples = [Example(keyword, Path(), at, at, None) for at, keyword in enumerate("aaaab")]
+    examples = [Mistake(keyword, Path(), at, at, None) for at, keyword in enumerate("aaaab")]
     assert [each.start_s for each in worst(examples, 3)] == [0, 1, 4]

@@ -9,8 +9,8 @@ from streamkws.model.folder import SHIPPED, Model
 from streamkws.pipeline.samples import scores_of
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.pronounce import language_of
-from streamkws.tools.evaluation.transcript import Finder, Transcript
-from streamkws.tools.evaluation.truth import Truth
+from streamkws.tools.evaluation.transcript import MentionFinder, Transcript
+from streamkws.tools.evaluation.truth import GroundTruth
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ from streamkws.tools.evaluation.truth import Truth
 )
 def test_a_keyword_is_found_in_a_transcript(code, keyword, text, expected):
     language = language_of(Lexicon(SHIPPED / code))
-    mentions = Finder([keyword], language).mentions(Transcript.of(text, language))
+    mentions = MentionFinder([keyword], language).mentions(Transcript.of(text, language))
     assert [mention[1:] for mention in mentions] == expected
 
 
@@ -43,7 +43,7 @@ def test_a_long_recording_is_aligned_despite_faults_in_its_transcript():
     line, other = say(text), say("nobody wrote down what this speaker had to say about the weather", "slt")
     pieces = [line] * 6 + [other] * 10 + [line] * 6
     transcript = text * 3 + "these extra words were never spoken at all. " + text * 9
-    truth = Truth(model, [Keyword("kitchen window"), Keyword("never spoken")])
+    truth = GroundTruth(model, [Keyword("kitchen window"), Keyword("never spoken")])
 
     def occurrences(pieces, text):
         return truth.occurrences(Utterance(demo.PATH, "", text), scores_of(model, iter(pieces), 16000))

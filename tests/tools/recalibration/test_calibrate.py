@@ -17,9 +17,9 @@ from streamkws.confidence.weights import Confidence, Weights
 from streamkws.model.folder import FIRST_STAGE_FILES, shipped_folder
 from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.tools.recalibration import keywords
-from streamkws.tools.recalibration.correction import LEVELS, Correction, Counts, fit_correction
+from streamkws.tools.recalibration.correction import LEVELS, AlarmCounts, Correction, fit_correction
 from streamkws.tools.recalibration.retraining import retrained
-from streamkws.training.confidence.keyword_runs import Found, Run
+from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult
 from streamkws.training.confidence.trials import Trials
 
 SHIPPED = shipped_folder("en")
@@ -33,7 +33,7 @@ TEXT = (
 
 def counts(factor, keywords, hours, seed=0):
     bands = np.random.default_rng(seed).poisson(np.diff(LEVELS, prepend=0) * factor * hours, (keywords, 4))
-    return Counts(bands.cumsum(axis=1).astype(float), np.tile(LEVELS, (keywords, 1)))
+    return AlarmCounts(bands.cumsum(axis=1).astype(float), np.tile(LEVELS, (keywords, 1)))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -48,7 +48,7 @@ def test_the_correction_follows_the_evidence_as_far_as_it_goes(seed):
     assert factor(0, 2) == pytest.approx(1 / 3)
     assert factor(0, 2, speech_share=0) == factor(0.3, 2, speech_share=0.25) == 1
     assert 3 < factor(1, 5, own=counts(5, 3, 5, seed)) < 6
-    only_poor = Counts(np.array([[0, 0, 0, 12.0]]), LEVELS[None])
+    only_poor = AlarmCounts(np.array([[0, 0, 0, 12.0]]), LEVELS[None])
     assert factor(1, 0.5, own=only_poor) == pytest.approx(1, abs=0.1)
 
 
@@ -71,7 +71,7 @@ def made_up_part(number, noise):
     trials = Trials(
         scores, shares, nothing, nothing[:, :0], hit, rows + 1500 * number, rows * 0, rows * 0 + 1.0
     )
-    return Found(trials, rows, np.zeros((30, 0)), hit.sum(), np.array(1.0))
+    return KeywordRunResult(trials, rows, np.zeros((30, 0)), hit.sum(), np.array(1.0))
 
 
 def test_new_weights_are_kept_only_if_they_do_better_on_other_speech():
@@ -149,7 +149,7 @@ def test_transcripts_retrain_the_weights_and_a_stopped_run_goes_on(folder, talk,
         patch.setattr(keywords, "fit_correction", lambda *_: 1 / 0)
         run(command)
     assert not (folder / "new/model.json").exists()
-    monkeypatch.delattr(Run, "search")
+    monkeypatch.delattr(KeywordRun, "search")
     assert run(command) == 0
     assert json.loads(capsys.readouterr().out)[FIRST_STAGE_FILES.confidence]["weights"] == "mce"
     old, new = (

@@ -19,14 +19,14 @@ from streamkws import InputError, Spotter
 from streamkws.model.folder import Model, shipped_folder
 from streamkws.spotter import feed_together
 from streamkws.text.lexicon import Lexicon
-from streamkws.training.confidence.steps import gather
+from streamkws.training.confidence.steps import keyword_runs
 from streamkws.training.gaussians import steps, trainer
 from streamkws.training.gaussians.pause_margin import with_best_margin
-from streamkws.training.sizes import GAUSSIAN, Effort
-from streamkws.training.work import Work
+from streamkws.training.sizes import GAUSSIAN, RecipeSizes
+from streamkws.training.work import WorkFolder
 
 WORDS = "yellow window garden morning basket purple monkey river number seven paper music".split()  # noqa: SIM905
-EFFORT = {"noises": 8, "runs": 2, "utterances": 40, "workers": 1}
+SIZES = {"noises": 8, "runs": 2, "utterances": 40, "workers": 1}
 BEFORE, AFTER = "river paper", "seven garden"
 
 
@@ -43,7 +43,7 @@ def model(tmp_path_factory):
     (folder / "torch.py").write_text("raise ImportError('this test has no torch')")
     command = [sys.executable, "-m", "streamkws", "train", folder / "corpus.csv", "--kind", "gaussian"]
     command += ["--lexicon", folder / "lexicon.txt", "--out", folder / "model"]
-    command += [f"--{name}={value}" for name, value in EFFORT.items()]
+    command += [f"--{name}={value}" for name, value in SIZES.items()]
     path = os.pathsep.join([str(folder), *sys.path])
     subprocess.run(command, check=True, env={**os.environ, "PYTHONPATH": path})
     return folder / "model"
@@ -99,11 +99,11 @@ def test_in_command_mode_it_prefers_a_command_to_another_word(model):
 
 
 def test_the_pause_margin_follows_the_models_scores(model):
-    work, loaded = Work(model.with_name("model.work"), model, Effort(**EFFORT)), Model.load(model)
+    work, loaded = WorkFolder(model.with_name("model.work"), model, RecipeSizes(**SIZES)), Model.load(model)
 
     def margin(scale):
         scaled = replace(loaded, acoustics=loaded.acoustics._replace(scale=loaded.acoustics.scale * scale))
-        chosen = with_best_margin(scaled, work.held_out(), work.channel, EFFORT["utterances"])
+        chosen = with_best_margin(scaled, work.held_out(), work.augmenter, SIZES["utterances"])
         return chosen.scoring.pause_margin
 
     assert margin(0.25) < margin(1) == loaded.scoring.pause_margin
@@ -127,7 +127,9 @@ def test_a_model_of_an_unknown_kind_is_refused_by_name(model, tmp_path):
 def test_asking_for_more_keywords_does_not_meet_the_earlier_runs(model, tmp_path):
     folder = shutil.copytree(model.with_name("model.work"), tmp_path / "work")
     few, more = (
-        gather(Work(folder, model, Effort(**EFFORT | {"runs": 1, "keywords": count})), verified=False)[0]
+        keyword_runs(
+            WorkFolder(folder, model, RecipeSizes(**SIZES | {"runs": 1, "keywords": count})), verified=False
+        )[0]
         for count in (20, GAUSSIAN.keywords)
     )
     assert len(few.traits) <= 22 < len(more.traits)
@@ -136,7 +138,9 @@ def test_asking_for_more_keywords_does_not_meet_the_earlier_runs(model, tmp_path
 def test_an_interrupted_training_on_two_threads_ends_as_an_unbroken_one(model, tmp_path, monkeypatch):
     kept = shutil.ignore_patterns("gaussians-*", "cepstra-*")
     folder = shutil.copytree(model.with_name("model.work"), tmp_path / "work", ignore=kept)
-    work = Work(folder, shutil.copytree(model, tmp_path / "model"), Effort(**EFFORT | {"workers": 2}))
+    work = WorkFolder(
+        folder, shutil.copytree(model, tmp_path / "model"), RecipeSizes(**SIZES | {"workers": 2})
+    )
     (work.target / "gaussian.npz").unlink()
 
     def interrupt(*_, **__):

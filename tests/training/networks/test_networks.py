@@ -15,7 +15,7 @@ from streamkws.model.storage import read_arrays
 from streamkws.text.lexicon import Lexicon
 from streamkws.training.confidence import discriminative
 from streamkws.training.confidence import steps as confidence_steps
-from streamkws.training.data.corpus import Clip
+from streamkws.training.data.corpus import PackedClip
 from streamkws.training.data.labels import Labels
 from streamkws.verifier.cache import encoder_path
 from streamkws.verifier.encoder import Encoder, whisper_input
@@ -24,10 +24,10 @@ from streamkws.verifier.fetch import encoder_weights
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from streamkws.training.networks import batches, fit  # noqa: E402
-from streamkws.training.networks.network import Shape, TorchNetwork, transfer  # noqa: E402
+from streamkws.training.networks.network import NetworkShape, TorchNetwork, transfer  # noqa: E402
 from streamkws.training.networks.verifier import TorchVerifier  # noqa: E402
 
-SMALL = Shape(320, width=64, hidden=64, taps=5, blocks=((1, 2), (2, 1), (1, 0)), frames_per_step=2)
+SMALL = NetworkShape(320, width=64, hidden=64, taps=5, blocks=((1, 2), (2, 1), (1, 0)), frames_per_step=2)
 WORDS = "yellow window garden morning basket purple monkey river number seven paper music".split()  # noqa: SIM905
 
 
@@ -94,14 +94,18 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch):
 
 
 def test_a_donor_network_tells_new_states_apart_before_any_training():
-    donor = read_arrays(shipped_folder("en") / "network.npz", Network)
+    pretrained = read_arrays(shipped_folder("en") / "network.npz", Network)
     spectra = log_mel_of_clip(demo.samples())
     inputs = spectra[: len(spectra) // 4 * 4].reshape(-1, batches.EMBEDDED.inputs)
-    phones = Model.load(shipped_folder("en")).states.phone_of[logits_of_clip(donor, inputs).argmax(axis=1)]
+    phones = Model.load(shipped_folder("en")).states.phone_of[
+        logits_of_clip(pretrained, inputs).argmax(axis=1)
+    ]
     new = (phones[:, None] * 7 % 41).astype(np.int16)
-    network, clip = TorchNetwork(batches.EMBEDDED, 41), Clip("", "speech", "", "", 0, len(new))
-    transfer(network, donor, lambda _: inputs, [clip], Labels(new, np.ones(new.shape, np.float16), new[:, 0]))
-    heard = logits_of_clip(network.export(donor.moments), inputs).argmax(axis=1)
+    network, clip = TorchNetwork(batches.EMBEDDED, 41), PackedClip("", "speech", "", "", 0, len(new))
+    transfer(
+        network, pretrained, lambda _: inputs, [clip], Labels(new, np.ones(new.shape, np.float16), new[:, 0])
+    )
+    heard = logits_of_clip(network.export(pretrained.moments), inputs).argmax(axis=1)
     assert np.mean(heard == new[:, 0]) > 0.8
 
 
@@ -129,12 +133,10 @@ def test_train_makes_a_model_that_spots_repeats_no_finished_work_and_fine_tunes(
     monkeypatch.setattr(discriminative, "SAMPLE", 32)
     # Each new process would load the libraries again. The Gaussians' tests start real ones.
     monkeypatch.setattr(confidence_steps, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
-    effort = (
-        "--teacher-steps 100 --embedded-steps 400 --verifier-steps 10 --noises 8 --runs 2 --utterances 60"
-    )
+    sizes = "--teacher-steps 100 --embedded-steps 400 --verifier-steps 10 --noises 8 --runs 2 --utterances 60"
     model, common = (
         tmp_path / "model",
-        ["train", str(write_corpus(tmp_path)), *effort.split(), "--workers", "1"],
+        ["train", str(write_corpus(tmp_path)), *sizes.split(), "--workers", "1"],
     )
     command = [*common, "--out", str(model), "--lexicon", str(tmp_path / "lexicon.txt")]
     assert cli.run(command) == 0
