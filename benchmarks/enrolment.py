@@ -19,6 +19,7 @@ import numpy as np
 from streamkws import InputError, Keyword, Profile, Spotter
 from streamkws.acoustic.features import FRAME_S, RATE
 from streamkws.adaptation.profile import Memory
+from streamkws.corpora.occurrences import OccurrenceIndex
 from streamkws.model.folder import shipped_folder
 from streamkws.profiles.enrolment.enroller import Enroller
 from streamkws.profiles.enrolment.takes import Recording
@@ -99,11 +100,12 @@ def listener(keywords, examples):
     return lambda samples: (stream := spotter.stream(adapt=profile)).feed(samples) + stream.finish()
 
 
-def false_alarms(hear, speech, starts):
+def false_alarms(spot, speech, starts, phrases):
+    index = OccurrenceIndex(list(speech.occurrences(phrases)))
     return sum(
-        speech.match(each.keyword, start + int(each.start / FRAME_S), start + int(each.end / FRAME_S)) == -1
+        not index.near(each.keyword, start * FRAME_S + each.end)
         for start in starts
-        for each in hear(speech.corpus.samples(speech.rows[start : start + MINUTE_FRAMES]) * GAIN)
+        for each in spot(speech.corpus.samples(speech.rows[start : start + MINUTE_FRAMES]) * GAIN)
     )
 
 
@@ -136,8 +138,9 @@ def main():
         missed = 0
         for word, (keyword, examples) in zip(words, pairs, strict=True):
             missed += sum(not found for found in map(listener([keyword], examples), word.later))
-        hear = listener([keyword for keyword, _ in pairs], [each for _, own in pairs for each in own])
-        print(f"{name}: missed {missed}, false alarms {false_alarms(hear, speech, starts)}", flush=True)
+        spot = listener([keyword for keyword, _ in pairs], [each for _, own in pairs for each in own])
+        alarms = false_alarms(spot, speech, starts, [word.text for word in words])
+        print(f"{name}: missed {missed}, false alarms {alarms}", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ import soundfile
 
 from streamkws.acoustic.features import RATE
 from streamkws.corpora import RecordingSide, Utterance, sounds_of
+from streamkws.corpora.occurrences import Occurrence
 from streamkws.pipeline.samples import at_model_rate
-from streamkws.tools.evaluation.matching import FileDetection, Matches, Occurrence
+from streamkws.tools.evaluation.matching import FileDetection, Matches
 
 MARGIN_S, LONGEST_S = 1.0, 8.0
 

@@ -13,12 +13,13 @@ from streamkws.arrays import Floats
 from streamkws.audio.blocks import in_phase_means
 from streamkws.channels import AnyChannel, ChannelDetection
 from streamkws.corpora import Utterance, UtteranceAudio, by_file, channels_of
+from streamkws.corpora.occurrences import Occurrence
 from streamkws.errors import InputError
 from streamkws.model.storage import stamps
 from streamkws.pipeline.samples import scores_of
 from streamkws.progress import Progress, showing_progress
 from streamkws.spotter import Spotter
-from streamkws.tools.evaluation.matching import FileDetection, Occurrence, UtteranceResult
+from streamkws.tools.evaluation.matching import FileDetection, UtteranceResult
 from streamkws.tools.evaluation.truth import GroundTruth
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ import numpy as np
 
 from streamkws.arrays import Floats
 from streamkws.corpora import Utterance
+from streamkws.corpora.occurrences import Occurrence
 from streamkws.keyword import Keyword
 from streamkws.model.folder import Model
 from streamkws.text.language import normalised
 from streamkws.tools.evaluation.alignment import Aligner
-from streamkws.tools.evaluation.matching import Occurrence
 from streamkws.tools.evaluation.transcript import CONTEXT_WORDS, MentionFinder, Transcript
 
 

@@ -1,13 +1,14 @@
 """The user's audio in parts of a few minutes. A part fits in memory, and is the unit of a checkpoint."""
 
-from collections import defaultdict
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from streamkws.acoustic.features import FRAME_S, RATE
+from streamkws.acoustic.features import RATE
 from streamkws.arrays import Floats
-from streamkws.corpora import sounds_of
+from streamkws.corpora import Utterance, sounds_of
+from streamkws.corpora.occurrences import Occurrence
 from streamkws.model.folder import Model
 from streamkws.pipeline.endpointer import Endpointer
 from streamkws.pipeline.samples import at_model_rate, scores_of
@@ -15,7 +16,7 @@ from streamkws.tools.evaluation.matching import UtteranceResult
 
 SHARD_S = 120.0
 EDGE_S = 0.3  # of quiet around an utterance, which count as speech, as in the recipe
-_SILENCE = np.zeros(RATE, np.float32)  # settles what is pending at a part's end
+_SILENCE = np.zeros(RATE, np.float32)  # settles what is pending at a shard's end
 
 
 class Shard:
@@ -27,7 +28,7 @@ class Shard:
         self.hours = 0.0
         self._transcribed_only = transcribed_only
         self._pieces: list[Floats] = []
-        self._said: dict[str, list[tuple[float, float, bool]]] = defaultdict(list)
+        self._said: dict[tuple[Utterance, Occurrence], Occurrence] = {}  # once, though pieces may cut it
         self._untranscribed: list[tuple[float, float]] = []
 
     def add(self, samples: Floats, result: UtteranceResult, start_s: float) -> None:
@@ -36,8 +37,11 @@ class Shard:
         shift_s = here_s - start_s
         for said in result.occurrences:
             if said.start_s < start_s + length_s and said.end_s > start_s:
-                counts = said.counts and not said.doubtful
-                self._said[said.keyword].append((said.start_s + shift_s, said.end_s + shift_s, counts))
+                span, counts = (
+                    (said.start_s + shift_s, said.end_s + shift_s),
+                    said.counts and not said.doubtful,
+                )
+                self._said[result.utterance, said] = Occurrence(said.keyword, *span, counts)
         if not result.utterance.text:
             self._untranscribed.append((here_s, here_s + length_s))
         self._pieces.append(samples)
@@ -47,17 +51,9 @@ class Shard:
         yield from self._pieces
         yield _SILENCE
 
-    def match(self, phrase: str, start: int, stop: int) -> int | None:
-        start_s, end_s = start * FRAME_S, stop * FRAME_S
-        said = self._said.get(phrase, ())
-        for number, (first_s, last_s, counts) in enumerate(said):
-            if counts and first_s < (start_s + end_s) / 2 < last_s:
-                return number
-        moot = [*said, *(self._untranscribed if phrase in self._transcribed_only else ())]
-        return None if any(span[0] < end_s and start_s < span[1] for span in moot) else -1
-
-    def occurrences(self, phrases: Sequence[str]) -> int:
-        return sum(counts for phrase in phrases for *_, counts in self._said.get(phrase, ()))
+    def occurrences(self) -> list[Occurrence]:
+        unknown = itertools.product(self._transcribed_only, self._untranscribed)
+        return [*self._said.values(), *(Occurrence(phrase, *span, False) for phrase, span in unknown)]
 
     def speech_hours(self, model: Model) -> float:
         endpointer, scores = Endpointer(model), scores_of(model, self.samples(), RATE)

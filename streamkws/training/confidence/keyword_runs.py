@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from streamkws.acoustic.features import FRAME
+from streamkws.acoustic.features import RATE
 from streamkws.acoustic.stream import AcousticStream, scores_in
 from streamkws.acoustic.window import Span, Window
 from streamkws.arrays import Doubles, Floats, Longs
 from streamkws.confidence.calibration import Calibration
 from streamkws.confidence.weights import Confidence
+from streamkws.corpora.occurrences import Occurrence, OccurrenceIndex
 from streamkws.keyword import Keyword
 from streamkws.model.folder import Model
 from streamkws.pipeline.first_stage import CandidateSearch, FirstStage
@@ -34,10 +35,8 @@ class LabelledSpeech(Protocol):
     def samples(self) -> Iterator[Floats]:
         """At the model's rate, and the same each time."""
 
-    def match(self, phrase: str, start: int, stop: int) -> int | None:
-        """A number for the place, if the phrase is said in these frames; -1 if not; None if that is moot."""
-
-    def occurrences(self, phrases: Sequence[str]) -> int: ...
+    def occurrences(self) -> list[Occurrence]:
+        """Returns the places where the run's keywords are said, on the clock of the samples."""
 
 
 class KeywordRunResult(NamedTuple):
@@ -67,22 +66,24 @@ class KeywordRun:
     def __init__(
         self, number: int, speech: LabelledSpeech, stage: FirstStage, phrases: Sequence[str]
     ) -> None:
-        self._number, self._speech, self._stage, self.phrases = number, speech, stage, phrases
+        self._number, self._speech, self._stage, self._phrases = number, speech, stage, phrases
         self._phones = len(stage.model.states.phones)
 
     def search(self) -> KeywordRunResult:
         rows: list[tuple[object, ...]] = []
         places = []
         latest: dict[int, tuple[Span, int]] = {}
-        base, per_row = self._number * RUN_NUMBERS, FRAME // self._stage.model.acoustics.frame
+        said, base = self._speech.occurrences(), self._number * RUN_NUMBERS
+        index, frame_s = OccurrenceIndex(said), self._stage.model.acoustics.frame / RATE
         for hypothesis, window in candidates_in(self._stage, self._speech.samples()):
             keyword, span = hypothesis.keyword, window.span
-            word = self._speech.match(self.phrases[keyword], span.start // per_row, -(-span.stop // per_row))
-            if word is None:
+            near = index.near(self._phrases[keyword], span.stop * frame_s)
+            hits = [number for number in near if said[number].counts]
+            if near and not hits:
                 continue
             before, event = latest.get(keyword, (Span(-2, -1), 0))
-            if word >= 0:
-                event = -1 - (base + word * len(self.phrases) + keyword)
+            if hits:
+                event = -1 - (base + hits[0])
             elif event < 0 or not span.is_same_audio(before):
                 event = base + len(rows)
             latest[keyword] = span, event
@@ -90,16 +91,16 @@ class KeywordRun:
             terms = linear_terms(
                 self._stage.features(keyword, window.logits, window.rows), traits, self._phones
             )
-            rows.append((*terms, traits, word >= 0, event, keyword, 1.0))
+            rows.append((*terms, traits, bool(hits), event, keyword, 1.0))
             places.append((*span, window.first + len(window.logits)))
         listened = [
-            self._stage.traits(keyword, self._speech.narrowband) for keyword in range(len(self.phrases))
+            self._stage.traits(keyword, self._speech.narrowband) for keyword in range(len(self._phrases))
         ]
         return KeywordRunResult(
             Trials.of(rows),
             np.array(places),
             np.array(listened),
-            np.array(self._speech.occurrences(self.phrases)),
+            np.array(sum(each.counts for each in said)),
             np.array(self._speech.hours),
         )
 

@@ -41,7 +41,7 @@ def _run(work: WorkFolder, number: int) -> KeywordRun:
         work.sizes.keywords, list(work.word_counts()), np.random.default_rng([4, number])
     )
     stage = first_stage_of(Model.load(work.target), phrases)
-    return KeywordRun(number, RunSpeech(speech, work.augmenter, number), stage, phrases)
+    return KeywordRun(number, RunSpeech(speech, work.augmenter, number, phrases), stage, phrases)
 
 
 def _kept(work: WorkFolder, name: str, *sources: str) -> Path:

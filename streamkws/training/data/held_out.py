@@ -2,7 +2,9 @@
 
 import bisect
 import difflib
-from collections import Counter
+import itertools
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -12,6 +14,7 @@ from numpy.random import Generator
 from streamkws.acoustic.features import FRAME_S
 from streamkws.acoustic.window import SPECTRA_LEAD_S
 from streamkws.arrays import Floats, Longs
+from streamkws.corpora.occurrences import Occurrence
 from streamkws.pipeline.endpointer import CLOSING_S
 from streamkws.search.graph import NO_WORD
 from streamkws.text.lexicon import Lexicon
@@ -105,24 +108,25 @@ class HeldOutSpeech:
         chosen = draw(said(1), 0.54, 2) + phrases + [twin(phrase) for phrase in phrases[::5]]
         return list(dict.fromkeys(chosen + draw(Counter(common), 0.1, 3) + draw(pairs, 0.05, 6)))
 
-    def match(self, phrase: str, start: int, stop: int) -> int | None:
-        """The number of the word at which the phrase was said here; -1 if it was not; None if that is moot.
+    def occurrences(self, phrases: Sequence[str]) -> Iterator[Occurrence]:
+        """Yields the places where the phrases are said.
 
-        It is moot inside a longer word, for a homophone, and for the same letters spaced another way.
+        One does not count inside a longer word, as a homophone, or as the same letters spaced another way.
         """
-        wanted = phrase.split()
-        first, last = bisect.bisect(self._stops, start), bisect.bisect_left(self._starts, stop)
-        for at in range(max(first - len(wanted) + 1, 0), min(last, len(self.words) - len(wanted) + 1)):
-            covered = self._starts[at] < (start + stop) / 2 < self._stops[at + len(wanted) - 1]
-            if covered and self.words[at : at + len(wanted)] == wanted:
-                return at
-        near = self.words[first:last]
-        moot = "".join(wanted) in "".join(near) or any(self.sound_alike(phrase, word) for word in near)
-        return None if moot else -1
-
-    def occurrences(self, phrases: Sequence[str]) -> int:
-        text = f" {'  '.join(self.words)} "
-        return sum(text.count(f" {'  '.join(phrase.split())} ") for phrase in phrases)
+        letters, offsets = "".join(self.words), [0, *itertools.accumulate(map(len, self.words))]
+        by_sound = defaultdict(list)
+        for at, word in enumerate(self.words):
+            for sound in self._sounds(word):
+                by_sound[sound].append((at, at + 1))
+        for phrase in phrases:
+            spans = {span for sound in self._sounds(phrase) for span in by_sound[sound]}
+            for found in re.finditer(f"(?=({re.escape(phrase.replace(' ', ''))}))", letters):
+                spans.add(
+                    (bisect.bisect(offsets, found.start()) - 1, bisect.bisect_left(offsets, found.end(1)))
+                )
+            for first, stop in sorted(spans):
+                start_s, end_s = self._starts[first] * FRAME_S, self._stops[stop - 1] * FRAME_S
+                yield Occurrence(phrase, start_s, end_s, self.words[first:stop] == phrase.split())
 
 
 def in_run_conditions(samples: Floats, augmenter: Augmenter, run: int, rng: Generator) -> Floats:
@@ -134,10 +138,10 @@ def in_run_conditions(samples: Floats, augmenter: Augmenter, run: int, rng: Gene
 
 
 class RunSpeech:
-    """The speech of one run."""
+    """The held-out speech in one run's conditions. It is a `LabelledSpeech` for the run's phrases."""
 
-    def __init__(self, speech: HeldOutSpeech, augmenter: Augmenter, run: int) -> None:
-        self._speech, self._augmenter, self._run = speech, augmenter, run
+    def __init__(self, speech: HeldOutSpeech, augmenter: Augmenter, run: int, phrases: Sequence[str]) -> None:
+        self._speech, self._augmenter, self._run, self._phrases = speech, augmenter, run, phrases
         self.hours, self.narrowband = speech.hours, run % 2 == 1
 
     def samples(self) -> Iterator[Floats]:
@@ -146,11 +150,8 @@ class RunSpeech:
             samples = self._speech.corpus.samples(rows[at : at + SEGMENT_FRAMES])
             yield in_run_conditions(samples, self._augmenter, self._run, rng)
 
-    def match(self, phrase: str, start: int, stop: int) -> int | None:
-        return self._speech.match(phrase, start, stop)
-
-    def occurrences(self, phrases: Sequence[str]) -> int:
-        return self._speech.occurrences(phrases)
+    def occurrences(self) -> list[Occurrence]:
+        return list(self._speech.occurrences(self._phrases))
 
 
 def draw_phrases(speech: HeldOutSpeech, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:

@@ -9,8 +9,9 @@ import pytest
 import scipy.stats
 
 from streamkws.corpora import Label, Utterance
+from streamkws.corpora.occurrences import Occurrence
 from streamkws.tools.evaluation.figures import count_interval, figures_of, rejection_figures, share_interval
-from streamkws.tools.evaluation.matching import FileDetection, Occurrence, UtteranceResult, match
+from streamkws.tools.evaluation.matching import FileDetection, UtteranceResult, match
 from streamkws.tools.evaluation.mistakes import Mistake, worst
 
 _spec = importlib.util.spec_from_file_location(

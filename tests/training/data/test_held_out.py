@@ -1,14 +1,9 @@
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 
-from streamkws.errors import InputError
 from streamkws.model.folder import shipped_folder
 from streamkws.text.lexicon import Lexicon
-from streamkws.training.confidence.keyword_runs import KeywordRunResult
-from streamkws.training.confidence.steps import fit_confidence
-from streamkws.training.confidence.trials import Trials
 from streamkws.training.data.held_out import HeldOutSpeech
 
 
@@ -19,7 +14,15 @@ def test_keywords_are_drawn_from_speech_that_hardly_repeats():
     assert {"open", "window", "open window"} <= set(speech.keywords(50, ["open"], np.random.default_rng(0)))
 
 
-def test_runs_that_found_nothing_are_refused_with_advice():
-    nothing = KeywordRunResult(Trials.of([]), np.empty(0), np.zeros((3, 9)), np.array(5), np.array(0.1))
-    with pytest.raises(InputError, match="more held-out speech"):
-        fit_confidence([nothing, nothing], "auc")
+def test_an_occurrence_counts_only_in_its_own_spelling_and_spacing():
+    words = ["morning", "now", "here", "mourning", "mornings", "nowhere"]
+    clip = SimpleNamespace(span=slice(0, 300), frames=300, text=" ".join(words))
+    corpus, word_of_frame = SimpleNamespace(of=lambda _: [clip]), np.arange(6).repeat(50)
+    speech = HeldOutSpeech(corpus, word_of_frame, Lexicon(shipped_folder("en")))
+    assert [each[:4] for each in speech.occurrences(["morning", "now here"])] == [
+        ("morning", 0, 1, True),
+        ("morning", 3, 4, False),
+        ("morning", 4, 5, False),
+        ("now here", 1, 3, True),
+        ("now here", 5, 6, False),
+    ]
