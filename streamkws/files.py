@@ -1,9 +1,33 @@
-"""Files that appear whole or not at all, and that are private where they tell of the user."""
+"""Reads the text files that users write, and writes files that appear whole or not at all."""
 
+import io
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from streamkws.errors import InputError
+
+
+def read_text(path: Path, refusal: str = "this is not UTF-8 text; save the file as UTF-8") -> str:
+    """Reads Unicode text in any of its encodings, and makes every line ending a newline.
+
+    A spreadsheet's "Unicode text" is UTF-16, and joined files hold several byte-order marks.
+    """
+    try:
+        data = path.read_bytes()
+        return io.StringIO(data.decode(json.detect_encoding(data)).replace("\ufeff", ""), newline=None).read()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: {refusal}") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """Returns the lines of a table or a list, with their endings."""
+    return list(io.StringIO(read_text(path, 'this is not Unicode text; save the file as "CSV UTF-8"')))
 
 
 @contextmanager

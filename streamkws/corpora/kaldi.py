@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from streamkws.corpora.faults import Faults
-from streamkws.corpora.table import read_lines
 from streamkws.corpora.times import span
 from streamkws.corpora.utterance import Utterance
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 
 _FLAC_PIPE = re.compile(r"flac(?: -[cds]+)+ (\S+) ?\|")  # only decodes, so the file itself serves
 

@@ -1,8 +1,6 @@
 """TSV and CSV files, as spreadsheets save them and as scripts write them."""
 
 import csv
-import io
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import NamedTuple
 
 from streamkws.corpora.faults import Faults
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 
 DELIMITERS = "\t,;|"
 HEADER_LINES = 50  # among which the header must be; titles and notes may come before it
@@ -26,18 +25,6 @@ class ParsedTable(NamedTuple):
     headings: list[str]  # in lower case, with underscores between words
     delimiter: str
     rows: list[TableRow]
-
-
-def read_lines(path: Path) -> list[str]:
-    """With their endings. A spreadsheet's "Unicode text" is UTF-16, and joined files have several BOMs."""
-    try:
-        data = path.read_bytes()
-        return list(io.StringIO(data.decode(json.detect_encoding(data)).replace("\ufeff", ""), newline=None))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{path}:{line}: this is not Unicode text; save the file as "CSV UTF-8"') from error
 
 
 def read_table(

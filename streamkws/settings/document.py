@@ -10,6 +10,7 @@ from typing import TypeVar
 import yaml
 
 from streamkws.errors import InputError
+from streamkws.files import read_text
 
 Parsed = TypeVar("Parsed")
 
@@ -37,15 +38,9 @@ _REMEDIES = {
 }
 
 
-def read_text(path: Path) -> str:
-    """Text from a web page holds no-break spaces, and joined files hold several byte-order marks."""
-    try:
-        return path.read_text(encoding="utf-8").replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from error
+def read_settings_text(path: Path) -> str:
+    """Reads a file in which a no-break space, as pasted from a web page, is a space."""
+    return read_text(path).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def unquoted(text: str) -> str:
@@ -168,7 +163,7 @@ class Value:
 
 
 def read_yaml(path: Path) -> Value:
-    text = read_text(path)
+    text = read_settings_text(path)
     try:
         node = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.settings.document import read_text, unquoted
+from streamkws.settings.document import read_settings_text, unquoted
 
 # After a phrase the sign must stand alone, so that "c# compiler" and "gate #4" survive.
 _COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
@@ -38,7 +38,7 @@ def read_keyword_lines(path: Path) -> list[Keyword]:
     """A list's numbers and bullets are dropped. Whatever stands in quotes is kept as it is."""
     lines: dict[str, str] = {}
     is_table = path.suffix.lower() in _TABLES
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_settings_text(path).split("\n"), 1):
         if "\0" in line:
             raise InputError(f"{path}:{number}: this is not UTF-8 text; save the file as UTF-8")
         if _YAML.match(line):

@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from streamkws.corpora.faults import Faults
-from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 from streamkws.text.language import normalised
 from streamkws.text.lexicon import ENGLISH, write_lexicon
 from streamkws.text.phones import SYMBOLS, Phones, unstressed

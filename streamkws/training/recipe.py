@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from streamkws.corpora import Utterance
-from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 from streamkws.model.folder import HEAD_FILE, Model
 from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
 from streamkws.text.pronounce import language_of

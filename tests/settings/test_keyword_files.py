@@ -128,6 +128,13 @@ def test_quotes_and_invisible_characters_from_an_editor_change_nothing(read, nam
     assert read(name, content) == (Keyword("stop"), Keyword("it's on"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["k.txt", "k.yaml"])
+def test_a_list_reads_the_same_in_each_encoding(read, name, encoding):
+    text = "- stop\r\n- café\N{NO-BREAK SPACE}noir\r- 電話\n"
+    assert read(name, text.encode(encoding)) == tuple(map(Keyword, ["stop", "café noir", "電話"]))
+
+
 def test_a_json_list_is_a_list(read):
     phrases = ["stop", "café", "\U00020bb7"]  # JSON escapes the last as two halves
     assert read("k.json", json.dumps(phrases)) == tuple(map(Keyword, phrases))
@@ -138,8 +145,9 @@ def test_a_json_list_is_a_list(read):
     [
         ("k.txt", "# nothing\n", "k.txt: it holds no keywords"),
         ("k.txt", "stop\ncafé".encode("cp1252"), "k.txt:2: this is not UTF-8"),
-        ("k.txt", "stop".encode("utf-16"), "k.txt:1: this is not UTF-8"),
-        ("k.txt", "stop".encode("utf-16-le"), "k.txt:1: this is not UTF-8"),
+        ("k.txt", "stop".encode("utf-16")[:-1], "k.txt:1: this is not UTF-8"),
+        ("k.txt", "電話 stop".encode("utf-16-le"), "k.txt:1: this is not UTF-8"),
+        ("k.txt", b"stop\0", "k.txt:1: this is not UTF-8"),
         ("k.txt", "Kitchen:\n- lights on", "k.txt:1: this looks like a heading"),
         ("k.csv", '"lights\non"', "k.csv:1: a quotation mark is not closed"),
         ("k.txt", "keywords:\n  - stop", "k.txt:1: this looks like YAML"),

@@ -11,8 +11,8 @@ from pathlib import Path
 from streamkws.corpora import RecordingSide, Utterance, by_file
 from streamkws.corpora.checks import existing
 from streamkws.corpora.faults import Faults
-from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 from streamkws.tools.evaluation.matching import FileDetection
 
 log = logging.getLogger(__name__)
