@@ -1,52 +1,72 @@
-"""A progress bar that shares a terminal with results and messages."""
+"""Progress bars, which share a terminal with results and messages. Without a terminal there are none."""
 
 import contextlib
 import logging
 import sys
-import threading
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Never
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from tqdm import tqdm
+    import rich.progress
 
-_SHAPE = "{desc}: {percentage:3.0f}% {bar} {elapsed}, {remaining} to go"
-_lock = threading.RLock()
+Item = TypeVar("Item")
 
 
 class Progress:
-    """Counts in the unit of its total. Any thread may advance it."""
+    """A bar that counts in the unit of its total. Any thread may advance it."""
 
-    def __init__(self, bar: "tqdm[Never] | None") -> None:
-        self._bar = bar
-
-    @property
-    def is_shown(self) -> bool:
-        return self._bar is not None
+    def __init__(self, bar: "rich.progress.Progress | None") -> None:
+        self._bar, self.is_shown = bar, bar is not None
 
     def advance(self, amount: float) -> None:
-        if self._bar is not None:
-            with _lock:
-                left = (self._bar.total or 0) - self._bar.n  # tqdm warns past its total
-                self._bar.update(min(amount, left))
+        if self._bar:
+            self._bar.advance(self._bar.task_ids[0], amount)
 
-    def hidden(self) -> contextlib.AbstractContextManager[object]:
-        """For writing to standard output."""
-        return contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode()
+    @contextlib.contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Clears the bar's line while something is written to standard output."""
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], visible=False, refresh=True)
+        yield
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], visible=True)
 
 
 @contextlib.contextmanager
-def showing_progress(title: str, total: float) -> Iterator[Progress]:
-    """There is no bar without a terminal, or without a total."""
-    if not total or not sys.stderr.isatty():
+def showing_progress(title: str, total: float, done: int = 0) -> Iterator[Progress]:
+    """Shows a bar on standard error, if that is a terminal and there is a total. The log goes above it."""
+    if not total or not (terminal := sys.stderr).isatty():
         yield Progress(None)
         return
-    from tqdm import tqdm  # slow to import
-    from tqdm.contrib.logging import logging_redirect_tqdm
+    from rich import console, progress  # slow to import
 
-    tqdm.set_lock(_lock)  # its own is a named semaphore on macOS, which Ctrl-C would leak
-    with (
-        tqdm(desc=title, total=total, bar_format=_SHAPE, leave=False, dynamic_ncols=True) as bar,
-        logging_redirect_tqdm([logging.getLogger("streamkws")]),
-    ):
+    class KeepingCursor(console.Console):
+        def show_cursor(self, show: bool = True) -> bool:
+            return False  # Ctrl-C ends the process at once, and would leave the cursor hidden
+
+    columns = (
+        "{task.description}: {task.percentage:3.0f}%",
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    bar = progress.Progress(
+        *(*columns, "elapsed,", progress.TimeRemainingColumn(), "to go"),
+        console=KeepingCursor(file=terminal, soft_wrap=True),
+        transient=True,
+        redirect_stdout=False,
+        speed_estimate_period=600,  # a shard or a training pass can take minutes
+    )
+    bar.add_task(title, total=total, completed=done)
+    with bar, contextlib.ExitStack() as stack:
+        for handler in logging.getLogger("streamkws").handlers:
+            if isinstance(handler, logging.StreamHandler) and handler.stream is terminal:
+                stack.callback(handler.setStream, handler.setStream(sys.stderr) or terminal)  # now rich's
         yield Progress(bar)
+
+
+def with_progress(title: str, items: Iterable[Item], total: int, done: int = 0) -> Iterator[Item]:
+    """Yields the items under a bar. `done` of the total were finished by an earlier run."""
+    with showing_progress(title, total, done) as progress:
+        for item in items:
+            yield item
+            progress.advance(1)

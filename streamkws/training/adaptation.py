@@ -1,7 +1,6 @@
 """The recipe's step that gives adaptation its Gaussians and its reference speech, from held-out speech."""
 
 import numpy as np
-from tqdm import tqdm
 
 from streamkws.acoustic.features import FRAME_S
 from streamkws.acoustic.states import PAUSE, States
@@ -14,6 +13,7 @@ from streamkws.confidence.features import FeatureExtractor
 from streamkws.model.folder import FIRST_STAGE_FILES, REFERENCE_FILE, VERIFIER_FILES, Model
 from streamkws.model.storage import write_arrays
 from streamkws.pipeline.scoring import StreamingModel
+from streamkws.progress import with_progress
 from streamkws.training.data.corpus import HELD_OUT
 from streamkws.training.data.held_out import in_run_conditions
 from streamkws.training.networks.class_gaussians import class_means, whitening_of
@@ -36,7 +36,7 @@ def prepare_adaptation(work: WorkFolder) -> None:
             verifier,
             in_run_conditions(work.corpus.samples(rows[at : at + length]), work.augmenter, n, rng),
         )
-        for n, at in enumerate(tqdm(starts, "adaptation"))
+        for n, at in enumerate(with_progress("adaptation", starts, len(starts)))
     ]
     embeddings, states = map(np.concatenate, zip(*windows, strict=True))
     kept = sum(len(own) for own, _ in windows[:REFERENCE_WINDOWS])

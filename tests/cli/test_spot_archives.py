@@ -1,5 +1,4 @@
 import csv
-import functools
 import io
 import json
 import os
@@ -256,9 +255,10 @@ def test_audacity_labels_are_a_start_an_end_and_a_text(spot, call):
     demo.assert_heard([{"start": float(a), "end": float(b), "keyword": text[:-12]} for a, b, text in rows])
 
 
-def as_shown(line):
-    """After a carriage return, text overwrites what was there."""
-    return functools.reduce(lambda under, over: over + under[len(over) :], line.split("\r"))
+def as_shown(written):
+    """The lines that stay on a terminal, after those that were erased and the move up to an erased bar."""
+    lines = written.replace("\r\n\r\x1b[1A", "").split("\n")
+    return [line.split("\x1b[2K")[-1] for line in lines]
 
 
 def test_a_terminal_shows_a_bar_and_keeps_only_results_and_messages(tmp_path):
@@ -266,16 +266,18 @@ def test_a_terminal_shows_a_bar_and_keeps_only_results_and_messages(tmp_path):
     termios.tcsetwinsize(theirs, (24, 200))
     args = [*STREAMKWS, "spot", *demo.OPTIONS, "--demo", "absent.wav", demo.PATH]
     with os.fdopen(ours, "rb", buffering=0) as terminal, os.fdopen(theirs, "wb") as far_end:
-        assert subprocess.run(args, stdout=far_end, stderr=far_end, timeout=PATIENCE_S).returncode == 1
+        env = os.environ | {"TERM": "xterm"}
+        assert (
+            subprocess.run(args, stdout=far_end, stderr=far_end, env=env, timeout=PATIENCE_S).returncode == 1
+        )
         far_end.write(b"THE END")
         far_end.flush()
         written = b""
         while not written.endswith(b"THE END"):
             written += terminal.read(1 << 16)
     assert b"3 files: " in written
-    shown = [
-        as_shown(line).split()[0][:7] for line in written.decode().split("\n") if "compiling" not in line
-    ]
+    assert b"\x1b[?25l" not in written  # Ctrl-C would leave the cursor hidden
+    shown = [line.split()[0][:7] for line in as_shown(written.decode()) if "compiling" not in line]
     assert shown == ["start", "0:00:02", "0:00:05", "streamk", "0:00:02", "0:00:05", "THE"]
 
 

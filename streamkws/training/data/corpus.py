@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from tqdm import tqdm
 
 from streamkws.acoustic.features import FRAME, RATE
 from streamkws.arrays import Floats, Longs
@@ -15,6 +14,7 @@ from streamkws.corpora import Utterance, by_file, sounds_of
 from streamkws.corpora.faults import Faults
 from streamkws.errors import InputError
 from streamkws.files import replacing
+from streamkws.progress import with_progress
 
 SPEECH, HELD_OUT, NOISE, ROOM = ROLES = ("speech", "held-out", "noise", "room")
 MARGIN_FRAMES = 15  # of quiet that is kept around speech
@@ -46,7 +46,8 @@ def _frames(samples: Floats, rate: int, role: str) -> Floats:
 
 
 def _decoded(rows: Sequence[Utterance], faults: Faults) -> Iterator[tuple[Utterance, Floats]]:
-    for segments in tqdm(by_file(rows).values(), "decoding"):
+    files = by_file(rows)
+    for segments in with_progress("decoding", files.values(), len(files)):
         origin = segments[0].origin
         try:
             for row, rate, chunks in sounds_of(segments):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.special
-from tqdm import tqdm
 
 from streamkws.acoustic.states import States
 from streamkws.arrays import Floats
+from streamkws.progress import with_progress
 from streamkws.search.graph import NO_WORD
 from streamkws.search.viterbi import align
 from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus, PackedClip
@@ -63,5 +63,5 @@ def label_corpus(
 
     clips = corpus.of(SPEECH, HELD_OUT)
     with ThreadPoolExecutor(threads) as pool:
-        list(tqdm(pool.map(label, clips), "labelling", len(clips)))
+        list(with_progress("labelling", pool.map(label, clips), len(clips)))
     return labels

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
-from tqdm import tqdm
 
 from streamkws.acoustic.cepstra import DELAY, FEATURES, CepstrumStream, FrontEnd
 from streamkws.acoustic.features import FRAME, HOP, log_mel_of_clip
 from streamkws.arrays import Floats
 from streamkws.files import replacing
+from streamkws.progress import with_progress
 from streamkws.training.data.augmentation import WARPS
 from streamkws.training.data.corpus import Corpus, PackedClip
 
@@ -78,7 +78,7 @@ def cepstra_of(
         firsts = range(0, len(clips), STREAM_CLIPS)
         with replacing(path) as unfinished, ThreadPoolExecutor(threads) as pool:
             stored = np.lib.format.open_memmap(unfinished, "w+", np.float16, (2, edges[-1], FEATURES))
-            list(tqdm(pool.map(partial(record, stored), firsts), "cepstra", len(firsts)))
+            list(with_progress("cepstra", pool.map(partial(record, stored), firsts), len(firsts)))
             stored.flush()
             del stored  # Windows cannot rename a file that is mapped
     return TrainingCepstra(np.asarray(np.load(path, mmap_mode="r")), list(map(slice, edges, edges[1:])))

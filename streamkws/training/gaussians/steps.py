@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 import scipy.special
-from tqdm import tqdm
 
 from streamkws.acoustic.cepstra import FEATURES, FrontEnd
 from streamkws.acoustic.mixtures import Mixtures
@@ -18,6 +17,7 @@ from streamkws.confidence.features import Scoring
 from streamkws.errors import InputError
 from streamkws.model.folder import Model
 from streamkws.model.storage import read_arrays, write_arrays
+from streamkws.progress import with_progress
 from streamkws.search.graph import NO_WORD, Graph, Word
 from streamkws.search.vocabulary import Vocabulary
 from streamkws.text.pinyin import syllables_of
@@ -103,7 +103,7 @@ def train(work: WorkFolder, narrowband: bool = False) -> None:
         if path.exists()
         else _flat(front_end, untied.tying, cepstra.spans[-1].stop)
     )
-    for step in tqdm(steps[checkpoint.done :], "training", len(steps), initial=int(checkpoint.done)):
+    for step in with_progress("training", steps[checkpoint.done :], len(steps), int(checkpoint.done)):
         checkpoint = step(checkpoint)._replace(done=np.array(checkpoint.done + 1))
         write_arrays(path, checkpoint, compress=False)
 

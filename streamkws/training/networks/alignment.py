@@ -11,11 +11,11 @@ import numpy as np
 import scipy.fft
 import scipy.linalg
 import scipy.sparse
-from tqdm import tqdm
 
 from streamkws.acoustic.features import log_mel_of_clip
 from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
 from streamkws.arrays import Bytes, Doubles, Floats, Ints
+from streamkws.progress import with_progress
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import align
 from streamkws.training.data.corpus import Corpus
@@ -98,7 +98,7 @@ def _flat_start(
     encoded = np.concatenate([whisper[transcript.clip.span] for transcript in transcripts], dtype=np.float32)
     for features, rounds in ((np.concatenate(cepstra), CEPSTRAL_ROUNDS), (encoded, WHISPER_ROUNDS)):
         scatter = features.T @ features
-        for _ in tqdm(range(rounds), "flat start"):
+        for _ in with_progress("flat start", range(rounds), rounds):
             labels = _tied(contexts, plain)
             projected = features @ _discriminants(features, scatter, labels)
             contexts = _contexts(graphs, np.split(projected, cuts), plain, _means(projected, labels, plain))
@@ -118,9 +118,8 @@ def align_corpus(
 
     graphs = [transcript.graph(untied) for transcript in transcripts]
     rows = np.concatenate([np.r_[transcript.clip.span] for transcript in transcripts])
-    features = np.concatenate(
-        [whisper[each.clip.span] @ projection for each in tqdm(transcripts, "projecting")]
-    )
+    projected = (whisper[each.clip.span] @ projection for each in transcripts)
+    features = np.concatenate(list(with_progress("projecting", projected, len(transcripts))))
     clips = np.split(features, np.cumsum([transcript.clip.frames for transcript in transcripts[:-1]]))
     contexts = _contexts(graphs, clips, plain, means)
     seen, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)

@@ -1,6 +1,7 @@
 """The training loop that all three networks share. It resumes from its checkpoint."""
 
 import itertools
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from streamkws.arrays import Bytes, Floats, Ints
 from streamkws.files import replacing
+from streamkws.progress import with_progress
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 200
 WARM_STEPS = 100
@@ -79,11 +82,10 @@ def fit(
         losses = logits.logsumexp(-1, keepdim=True) - logits.gather(-1, states)
         return (losses * weights).sum() / weights.sum()
 
-    steps = range(done, schedule.steps)
+    batches = _batches(make_batch, range(done, schedule.steps))
     torch.set_num_threads(schedule.threads)
-    bar = tqdm(_batches(make_batch, steps), checkpoint.stem, max(schedule.steps, done), initial=done)
     losses = []
-    for batch, step in zip(bar, steps, strict=True):
+    for step, batch in enumerate(with_progress(checkpoint.stem, batches, schedule.steps, done), done):
         loss = cross_entropy(*batch)
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -96,5 +98,7 @@ def fit(
             states = [optimiser.state_dict() for optimiser in optimisers]
             with replacing(checkpoint) as unfinished:
                 torch.save({"model": model.state_dict(), "optimisers": states, "step": step + 1}, unfinished)
-            bar.set_postfix(loss=f"{np.mean(losses):.3f}")
+            log.info(
+                "%s: step %d of %d, loss %.3f", checkpoint.stem, step + 1, schedule.steps, np.mean(losses)
+            )
             losses.clear()

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from tqdm import tqdm
 
 from streamkws.acoustic.network import Dense, Network, embeddings_of_clip
 from streamkws.acoustic.tile import TILE, tiled
 from streamkws.arrays import Floats
+from streamkws.progress import with_progress
 from streamkws.training.data.corpus import PackedClip
 from streamkws.training.data.labels import Labels
 from streamkws.training.networks.class_gaussians import class_means, whitening_of
@@ -123,7 +123,8 @@ def transfer(
     """
     states = network.output.out_features
     few = clips[:: 1 + sum(clip.frames for clip in clips) // FRAMES]
-    parts = [embeddings_of_clip(pretrained, inputs_of(clip)) for clip in tqdm(few, "transferring")]
+    inputs = with_progress("transferring", map(inputs_of, few), len(few))
+    parts = [embeddings_of_clip(pretrained, each) for each in inputs]
     frame_states = np.concatenate(
         [labels.likeliest(clip.span)[: len(part)] for clip, part in zip(few, parts, strict=True)]
     )

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from streamkws.acoustic.features import log_mel_of_clip
 from streamkws.arrays import Bytes, Floats
 from streamkws.files import replacing
+from streamkws.progress import with_progress
 from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus
 from streamkws.verifier.encoder import FEATURES, LONGEST_FRAMES, Encoder
 
@@ -44,7 +44,7 @@ def encode_corpus(corpus: Corpus, encoder: Encoder, folder: Path, threads: int) 
         stored[clips[index].span] = to_bytes(features(index), moments)
 
     with ThreadPoolExecutor(threads) as pool:
-        list(tqdm(pool.map(store, range(len(clips))), "encoding", len(clips)))
+        list(with_progress("encoding", pool.map(store, range(len(clips))), len(clips)))
     stored.flush()
     with replacing(folder / "moments.npy") as unfinished:
         np.save(unfinished, moments)
