@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from streamkws.training.confidence.discriminative import METHODS
-from streamkws.training.confidence.keyword_runs import rates_of
 from streamkws.training.confidence.steps import fit_confidence, keyword_runs
 from streamkws.training.confidence.trials import Trials
 from streamkws.training.sizes import RecipeSizes
@@ -60,7 +59,7 @@ def main():
             scores = trials.scores(confidence.weights)
             curves = {method: scores}
             if method == "full":
-                curves["full, calibrated"] = -rates_of(trials, scores, confidence.calibration)
+                curves["full, calibrated"] = -trials.rates(confidence)
             for name, ranking in curves.items():
                 alarms, found, auc = roc(trials, ranking, *totals)
                 missed = 100 - 100 * np.interp([0.2, 1], alarms, found)

@@ -187,10 +187,8 @@ def _options(part: InputPart) -> dict[str, str]:
     }
     if _ADTS.match(part.head):  # the parser would hide the bytes that were skipped
         options["fflags"] = "+noparse+nofillin"
-    if (
-        _M4A.match(part.head) and part.source.size > _LONG_M4A_BYTES
-    ):  # its index would be copied for the edit list
-        options["advanced_editlist"] = "0"
+    if _M4A.match(part.head) and part.source.size > _LONG_M4A_BYTES:
+        options["advanced_editlist"] = "0"  # its index would be copied for the edit list
     if part.source.is_pipe:  # WAV's demuxer would swallow whatever follows the size that its header gives
         return options | {"ignore_length": "1", "analyzeduration": "1"}
     return options | {"max_size": str(min(max(part.source.size // 16, 4096), _LARGEST_PACKET_BYTES))}

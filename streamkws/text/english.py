@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 
 from streamkws.text import phones
 from streamkws.text.characters import fold
@@ -18,17 +19,14 @@ class English(Language):
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)
         self._words = WordPronouncer(lexicon)
-        self._transcribed: dict[str, tuple[Phones, ...]] = {}
+        self._ways_of = cache(lambda word: tuple(sum(said.words, ()) for said in self.say(word, {})))
 
     def words_of(self, text: str) -> list[str]:
         plain = unicodedata.normalize("NFKD", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
         return re.findall(r"[^\W_]+(?:'[^\W_]+)*", "".join(c for c in plain if not unicodedata.combining(c)))
 
     def transcribe(self, words: Sequence[str]) -> tuple[tuple[Phones, ...], ...]:
-        for word in words:
-            if word not in self._transcribed:
-                self._transcribed[word] = tuple(sum(said.words, ()) for said in self.say(word, {}))
-        return tuple(self._transcribed[word] for word in words)
+        return tuple(map(self._ways_of, words))
 
     def say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
         folded = fold(text)

@@ -43,9 +43,7 @@ _PARTS = {
     for final in finals.split()
 }
 _PARTS |= {"nue": _PARTS["nve"], "lue": _PARTS["lve"], "r": _PARTS["er"]}
-_PARTS |= {
-    initial + spoken: (initial, spoken) for initial in "jqxy" for spoken in _ROUNDED.values()
-}  # as in "jü"
+_PARTS |= {initial + v: (initial, v) for initial in "jqxy" for v in _ROUNDED.values()}  # as in "jü"
 INITIALS = tuple(filter(None, _FINALS_AFTER))
 FINALS = tuple(sorted({final for _, final in _PARTS.values()}))
 
@@ -86,25 +84,19 @@ def phones_of(syllables: Sequence[Syllable]) -> Phones:
 
 def parse(written: str) -> list[Syllable] | None:
     """A word such as "nǐhǎo", "ni3hao3" or "nihao"; None if it is not pinyin."""
-    plain = (
-        unicodedata.normalize("NFD", written.lower())
-        .replace("u:", "v")
-        .replace("\N{LATIN SMALL LETTER ALPHA}", "a")
-    )
+    plain = unicodedata.normalize("NFD", written.lower())
+    plain = plain.replace("u:", "v").replace("\N{LATIN SMALL LETTER ALPHA}", "a")
     plain = re.sub(f"u([{''.join(_MARKS)}]?)\N{COMBINING DIAERESIS}", r"v\1", plain)
     syllables: list[Syllable] = []
     for run in filter(None, re.split(r"(?<=\d)|'", plain)):
         letters, digit = (run[:-1], int(run[-1]) or NEUTRAL) if run[-1] in "012345" else (run, ANY_TONE)
         marked = re.findall(f"(.)([{''.join(_MARKS)}]?)", letters)
-        found = _split(
-            "".join(letter for letter, _ in marked), [_MARKS.get(mark, ANY_TONE) for _, mark in marked]
-        )
+        tones = [_MARKS.get(mark, ANY_TONE) for _, mark in marked]
+        found = _split("".join(letter for letter, _ in marked), tones)
         if not found:
             return None
-        last = (
-            len(found) - 1 - (len(found) > 1 and letters.endswith("r") and found[-1] == ("", "er", NEUTRAL))
-        )
-        if digit:
+        if digit:  # in "huar1" it belongs to the syllable before the "r"
+            last = -2 if len(found) > 1 and letters.endswith("r") and found[-1] == ("", "er", NEUTRAL) else -1
             found[last] = found[last].with_tone(digit)
         syllables += found
     return syllables
@@ -120,9 +112,8 @@ def _split(letters: str, tones: Sequence[int]) -> list[Syllable] | None:
             if (head := best[start]) and spelling in _PARTS and len(marks) < 2:
                 unmarked = NEUTRAL if spelling == "r" else ANY_TONE
                 syllable = Syllable(*_PARTS[spelling], marks[0] if marks else unmarked)
-                options.append(
-                    (head[0] + 2 + (spelling[0] in "aeo" or spelling == "r"), [*head[1], syllable])
-                )
+                cost = head[0] + 2 + (spelling[0] in "aeo" or spelling == "r")
+                options.append((cost, [*head[1], syllable]))
         best.append(min(options, default=None))
     return best[-1][1] if best[-1] else None
 

@@ -30,33 +30,25 @@ def prepare_adaptation(work: WorkFolder) -> None:
     verifier = Verifier.load(model, insist=True) if model.has_verifier else None
     rows, length = work.corpus.rows(HELD_OUT), round(WINDOW_S / FRAME_S)
     starts = rng.permutation(range(0, len(rows), length))[: MOST_WINDOWS if verifier else REFERENCE_WINDOWS]
-    windows = [
-        _labelled(
-            model,
-            verifier,
-            in_run_conditions(work.corpus.samples(rows[at : at + length]), work.augmenter, n, rng),
-        )
-        for n, at in enumerate(with_progress("adaptation", starts, len(starts)))
-    ]
+    clean = (work.corpus.samples(rows[at : at + length]) for at in starts)
+    audio = (in_run_conditions(samples, work.augmenter, n, rng) for n, samples in enumerate(clean))
+    windows = [_labelled(model, verifier, each) for each in with_progress("adaptation", audio, len(starts))]
     embeddings, states = map(np.concatenate, zip(*windows, strict=True))
     kept = sum(len(own) for own, _ in windows[:REFERENCE_WINDOWS])
     unit = np.abs(embeddings[:kept]).max(axis=0) / 127 + np.float32(1e-9)
     steps = np.rint(embeddings[:kept] / unit).astype(np.int8)
     write_arrays(work.target / REFERENCE_FILE, ReferenceSpeech(steps, unit, states[:kept].astype(np.int16)))
     if verifier:
-        for name, width in (
-            (FIRST_STAGE_FILES.bottleneck, model.acoustics.width),
-            (VERIFIER_FILES.bottleneck, None),
-        ):
-            write_arrays(work.target / name, _bottleneck(embeddings[:, :width], states, model.states))
+        for files, width in ((FIRST_STAGE_FILES, model.acoustics.width), (VERIFIER_FILES, verifier.width)):
+            write_arrays(
+                work.target / files.bottleneck, _bottleneck(embeddings[:, :width], states, model.states)
+            )
 
 
 def _labelled(model: Model, verifier: Verifier | None, samples: Floats) -> tuple[Floats, Ints]:
     """Returns each frame's embeddings, and its state in the likeliest words."""
-    acoustic, extractor = (
-        AcousticStream(model.acoustics),
-        FeatureExtractor(model.states, model.vocabulary, model.scoring),
-    )
+    acoustic = AcousticStream(model.acoustics)
+    extractor = FeatureExtractor(model.states, model.vocabulary, model.scoring)
     acoustic.keep(model.frames(WINDOW_S))
     frames = sum(map(len, scores_in(extractor.scorer, acoustic, [samples])))
     network = verifier or StreamingModel(model.acoustics)

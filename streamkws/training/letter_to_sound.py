@@ -208,12 +208,11 @@ def evaluate(model: LetterToSound, entries: Sequence[LexiconEntry]) -> dict[str,
         ("better guess, without stress", 2, unstressed),
     ]
     for name, offered, view in conditions:
-        errors, lengths = np.transpose(
-            [
-                min((edit_distance(view(g), view(t)), len(t)) for g in guesses[:offered] for t in truths)
-                for guesses, truths in guessed
-            ]
-        )
+        nearest = [
+            min((edit_distance(view(g), view(t)), len(t)) for g in guesses[:offered] for t in truths)
+            for guesses, truths in guessed
+        ]
+        errors, lengths = np.transpose(nearest)
         figures[f"phone error rate, {name}"] = 100 * errors.sum() / lengths.sum()
         figures[f"word error rate, {name}"] = 100 * np.count_nonzero(errors) / len(errors)
     return figures

@@ -19,9 +19,8 @@ log = logging.getLogger(__name__)
 
 FOLDER_VARIABLE = "STREAMKWS_WHISPER"
 RETRY_AFTER_S = 24 * 3600
-_STEM = (
-    "whisper-base-encoder-2"  # the number changes with the conversion, or with the weights that are pinned
-)
+_FAILED = ".failed"  # ends the name of the empty file that marks a failed download
+_STEM = "whisper-base-encoder-2"  # the number changes with the conversion, or with the pinned weights
 # In protobuf a field may be appended to a message, so the file stays valid ONNX: this begins its doc_string.
 _FIELD = bytes([6 << 3 | 2, 64])
 _SEAL_BYTES = len(_FIELD) + 64
@@ -44,10 +43,6 @@ def cached_path(model: Path | None) -> Path:
     return _cache() / f"{_STEM}-{mark}.onnx"
 
 
-def _failure_mark(cached: Path) -> Path:
-    return cached.with_suffix(".failed")
-
-
 def prepare(model: Path | None) -> Path:
     """Converts the encoder anew, as this model folder tunes it. It appears whole, or not at all."""
     target, folder = cached_path(model), os.environ.get(FOLDER_VARIABLE, "")
@@ -68,7 +63,7 @@ def prepare(model: Path | None) -> Path:
                 last_words = (result.stderr or "").strip().rpartition("\n")[2]
                 ending = f"the conversion ended with status {result.returncode} {last_words}".strip()
                 raise InputError(result.stdout.strip() or ending)
-            _failure_mark(target).unlink(missing_ok=True)
+            target.with_suffix(_FAILED).unlink(missing_ok=True)
             return unfinished.replace(target)
     except OSError as error:
         raise InputError(f"cannot keep the verifier in {target.parent}: {error.strerror}") from error
@@ -83,7 +78,7 @@ def encoder_path(model: Path | None, *, insist: bool) -> Path:
         return cached
     if cached.exists():
         log.warning("%s is damaged", cached)
-    failure = _failure_mark(cached)
+    failure = cached.with_suffix(_FAILED)
     if insist or os.environ.get(FOLDER_VARIABLE):
         return prepare(model)
     if failure.exists() and 0 <= time.time() - failure.stat().st_mtime < RETRY_AFTER_S:

@@ -19,7 +19,7 @@ CONTRIB = "com.microsoft"
 LARGEST_WEIGHT = 64  # with more, sums of two products overflow on x86 processors without VNNI
 
 
-class _Builder:
+class GraphBuilder:
     def __init__(self, weights: dict[str, Floats]) -> None:
         self.weights = weights
         self.nodes: list[onnx.NodeProto] = []
@@ -108,7 +108,3 @@ def tuned(weights: dict[str, Floats], tuning: Mapping[str, Floats]) -> dict[str,
         changed[f"{name}.weight"] = matrix + (up @ down).reshape(matrix.shape)
         changed[f"{name}.bias"] = weights.get(f"{name}.bias", 0) + shift
     return changed
-
-
-def encoder_graph(weights: dict[str, Floats]) -> onnx.ModelProto:
-    return _Builder(weights).encoder()

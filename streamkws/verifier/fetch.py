@@ -18,7 +18,7 @@ from streamkws.arrays import Floats
 from streamkws.errors import InputError
 from streamkws.model.storage import arrays_in
 from streamkws.verifier.cache import FOLDER_VARIABLE, sealed
-from streamkws.verifier.convert import encoder_graph, tuned
+from streamkws.verifier.convert import GraphBuilder, tuned
 
 REPOSITORY, FILE_NAME = "openai/whisper-base", "model.safetensors"
 REVISION = "e37978b90ca9030d5170a5c07aadb050351a65bb"
@@ -72,15 +72,13 @@ def _checked_weights(path: Path) -> dict[str, Floats]:
     return weights
 
 
-def _with_tuning(weights: dict[str, Floats], path: str) -> dict[str, Floats]:
-    with arrays_in(Path(path)) as tuning:
-        return tuned(weights, tuning)
-
-
 def main(target: str, folder: str, tuning: str) -> int:
     try:
         weights = encoder_weights(folder)
-        graph = encoder_graph(_with_tuning(weights, tuning) if tuning else weights)
+        if tuning:
+            with arrays_in(Path(tuning)) as arrays:
+                weights = tuned(weights, arrays)
+        graph = GraphBuilder(weights).encoder()
         Path(target).write_bytes(sealed(graph.SerializeToString(), Path(target).name))
     except (InputError, OSError) as error:
         print(error)

@@ -4,7 +4,7 @@ Viterbi's search sees a window of frames, and only the words that could fit into
 in the window are settled, and the window moves on; so time is linear and memory flat at any length.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -37,17 +37,16 @@ class Aligner:
         self._pending: list[Floats] = []
         self._first = self._stop = 0  # the frames of `_pending`
 
-    def advance(self, scores: Floats) -> None:
-        self._pending.append(scores)
-        self._stop += len(scores)
-        if self._stop - self._first >= self._model.frames(WINDOW_S):
-            self._settle(last=False)
-
-    def finish(self) -> Doubles:
+    def align(self, scores: Iterable[Floats]) -> Doubles:
         """For each word its start, its end, and its misfit, which is above 1 where garbage would fit better.
 
         A word that has no place gets the whole gap between its neighbours.
         """
+        for piece in scores:
+            self._pending.append(piece)
+            self._stop += len(piece)
+            if self._stop - self._first >= self._model.frames(WINDOW_S):
+                self._settle(last=False)
         self._settle(last=True)
         rows = np.tile([0.0, self._stop, np.nan], (self._count, 1))
         rows[self._numbers, 2] = np.inf

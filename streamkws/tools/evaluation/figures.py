@@ -12,7 +12,7 @@ from streamkws.corpora import RecordingSide
 from streamkws.tools.evaluation.matching import Matches, Outcome, UtteranceResult
 from streamkws.tools.evaluation.saved import OVERRUN_S
 
-TAIL = 0.025  # on either side of a 95 % interval
+OUTSIDE = 0.025  # the probability on either side of a 95 % interval
 Figures = dict[str, Any]
 
 CURVE_RATES = tuple(round(step * 10**power, 3) for power in (-2, -1, 0) for step in (1, 1.5, 2, 3, 4, 5, 7))
@@ -43,15 +43,15 @@ class Ranking:
 
 def share_interval(part: int, whole: int) -> tuple[float, float]:
     """Clopper and Pearson's."""
-    low = scipy.special.betaincinv(part, whole - part + 1, TAIL) if part else 0.0
-    high = scipy.special.betaincinv(part + 1, whole - part, 1 - TAIL) if part < whole else 1.0
+    low = scipy.special.betaincinv(part, whole - part + 1, OUTSIDE) if part else 0.0
+    high = scipy.special.betaincinv(part + 1, whole - part, 1 - OUTSIDE) if part < whole else 1.0
     return float(low), float(high)
 
 
 def count_interval(count: int) -> tuple[float, float]:
     """Garwood's, for the mean of a Poisson count."""
-    low = scipy.special.gammaincinv(count, TAIL) if count else 0.0
-    return float(low), float(scipy.special.gammaincinv(count + 1, 1 - TAIL))
+    low = scipy.special.gammaincinv(count, OUTSIDE) if count else 0.0
+    return float(low), float(scipy.special.gammaincinv(count + 1, 1 - OUTSIDE))
 
 
 def percentage(part: float, whole: float) -> float | None:
@@ -66,6 +66,7 @@ def figures_of(matches: Matches, keywords: Sequence[str], hours: float) -> Figur
     rankings, total = [Ranking(own) for own in outcomes.values()], totals.total()
     tuned = sum(ranking.hits_within(0.2 * hours) for ranking in rankings)
     everything = Ranking(matches.outcomes)
+    end_errors = [abs(found.end_s - target.said.end_s) for _, found, target in matches.outcomes if target]
     overall = _figures(matches.outcomes, total, hours * len(keywords)) | {
         "missed_at_0.2_tuned": percentage(total - tuned, total),
         "worst_keyword_fa": round(max(len(ranking.alarms) for ranking in rankings) / hours, 2),
@@ -75,7 +76,7 @@ def figures_of(matches: Matches, keywords: Sequence[str], hours: float) -> Figur
             [share, percentage(everything.hits_within(share * len(everything.alarms)), total)]
             for share in CURVE_SHARES
         ],
-        **_timing(matches.outcomes),
+        "median_end_error_s": round(float(np.median(end_errors)), 3) if end_errors else None,
     }
     each = [{"keyword": name} | _figures(own, totals[name], hours) for name, own in outcomes.items()]
     return {"hours": round(hours, 4), "overall": overall, "keywords": each}
@@ -113,11 +114,6 @@ def _accepted(ranking: Ranking, total: int, keyword_hours: float) -> Figures:
         "fa_per_keyword_hour": round(alarms / keyword_hours, 3),
         "fa_per_keyword_hour_95": [round(end / keyword_hours, 3) for end in count_interval(alarms)],
     }
-
-
-def _timing(outcomes: list[Outcome]) -> Figures:
-    errors = [abs(found.end_s - target.said.end_s) for _, found, target in outcomes if target]
-    return {"median_end_error_s": round(float(np.median(errors)), 3) if errors else None}
 
 
 def rejection_figures(results: Sequence[UtteranceResult], matches: Matches) -> Figures:

@@ -31,28 +31,24 @@ class Mistake(NamedTuple):
     channel: int | None = None
 
 
-def _mistake(of: Occurrence | FileDetection, side: RecordingSide, confidence: float | None) -> Mistake:
-    return Mistake(of.keyword, side.audio, of.start_s, of.end_s, confidence, channel=side.channel)
+def _mistake(of: Occurrence | FileDetection, side: RecordingSide, found: FileDetection | None) -> Mistake:
+    confidence, accepted = (found.confidence, found.accepted) if found else (None, False)
+    return Mistake(of.keyword, side.audio, of.start_s, of.end_s, confidence, accepted, channel=side.channel)
 
 
 def misses(matches: Matches) -> list[Mistake]:
     """The least confident first."""
     found = [
-        _mistake(said, each.side, confidence)._replace(context=said.context, doubtful=said.doubtful)
-        for each in matches.targets
-        if not (each.found and each.found.accepted)
-        for said, confidence in [(each.said, each.found.confidence if each.found else None)]
+        _mistake(said, side, best)._replace(context=said.context, doubtful=said.doubtful)
+        for side, said, best in ((each.side, each.said, each.found) for each in matches.targets)
+        if not (best and best.accepted)
     ]
     return sorted(found, key=lambda each: (each.confidence is not None, each.confidence))
 
 
 def false_alarms(matches: Matches) -> list[Mistake]:
     """The most confident first. After those that were accepted come the nearest to it."""
-    return [
-        _mistake(found, side, found.confidence)._replace(accepted=found.accepted)
-        for side, found, target in matches.outcomes
-        if not target
-    ]
+    return [_mistake(found, side, found) for side, found, target in matches.outcomes if not target]
 
 
 def worst(mistakes: Sequence[Mistake], count: int) -> list[Mistake]:

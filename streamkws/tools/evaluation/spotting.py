@@ -41,18 +41,15 @@ def key_of(utterance: Utterance) -> str:
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.earlier: dict[str, Any] = dict(self._entries()) if path.exists() else {}
+        self.earlier: dict[str, Any] = {}
+        for line in path.read_text(encoding="ascii", errors="replace").split("\n") if path.exists() else ():
+            with contextlib.suppress(ValueError):
+                key, value = json.loads(line)
+                self.earlier[key] = value
 
     def add(self, key: str, value: object) -> None:
         with self.path.open("a", encoding="ascii") as lines:
-            lines.write(f"\n{json.dumps([key, value])}")  # a line that was cut short thus stays alone
-
-    def _entries(self) -> Iterator[tuple[str, Any]]:
-        with self.path.open(encoding="ascii", errors="replace") as lines:
-            for line in lines:
-                with contextlib.suppress(ValueError):
-                    key, value = json.loads(line)
-                    yield key, value
+            lines.write(f"\n{json.dumps([key, value])}")  # a line that was cut short thus spoils no other
 
 
 def spot_utterances(

@@ -27,9 +27,6 @@ class Transcript(NamedTuple):
         ways = iter(language.transcribe([word for word in words if word not in unreadable]))
         return cls(words, [() if word in unreadable else tuple(filter(None, next(ways))) for word in words])
 
-    def around(self, first: int, stop: int) -> str:
-        return " ".join(self.words[max(first - CONTEXT_WORDS, 0) : stop + CONTEXT_WORDS])
-
 
 def _is_readable(word: str, language: Language) -> bool:
     try:
@@ -85,10 +82,8 @@ class MentionFinder:
         text, starts = "".join(transcript.words), [0, *itertools.accumulate(map(len, transcript.words))]
         for phrase, spelling in self._spellings.items():
             for found in re.finditer(re.escape(spelling.replace(" ", "")), text) if spelling else ():
-                first, stop = (
-                    bisect.bisect(starts, found.start()) - 1,
-                    bisect.bisect_left(starts, found.end()),
-                )
+                first = bisect.bisect(starts, found.start()) - 1
+                stop = bisect.bisect_left(starts, found.end())
                 if starts[first] != found.start():
                     continue
                 said = itertools.islice(itertools.product(*transcript.ways[first:stop]), MOST_WAYS)

@@ -42,26 +42,14 @@ class GroundTruth:
             ]
         if not mentions:
             return []
-        aligner = Aligner(self.model, transcript.ways)
-        for piece in scores:
-            aligner.advance(piece)
-        starts, ends, misfits = aligner.finish().T
-
-        def is_doubtful(first: int, stop: int) -> bool:
-            near = misfits[max(first - CONTEXT_WORDS, 0) : stop + CONTEXT_WORDS]
-            return bool((near > 1).sum() > len(near) / 2)
-
-        return [
-            Occurrence(
-                keyword,
-                utterance.start_s + float(starts[first]),
-                utterance.start_s + float(ends[stop - 1]),
-                counts,
-                transcript.around(first, stop),
-                is_doubtful(first, stop),
-            )
-            for keyword, first, stop, counts in mentions
-        ]
+        starts, ends, misfits = Aligner(self.model, transcript.ways).align(scores).T
+        occurrences = []
+        for keyword, first, stop, counts in mentions:
+            times = utterance.start_s + float(starts[first]), utterance.start_s + float(ends[stop - 1])
+            near = slice(max(first - CONTEXT_WORDS, 0), stop + CONTEXT_WORDS)
+            context, is_doubtful = " ".join(transcript.words[near]), bool((misfits[near] > 1).mean() > 0.5)
+            occurrences.append(Occurrence(keyword, *times, counts, context, is_doubtful))
+        return occurrences
 
     def _spelling(self, phrase: str) -> str:
         return " ".join(self._language.units_of(phrase)) or normalised(phrase)

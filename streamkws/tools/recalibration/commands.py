@@ -8,40 +8,29 @@ import numpy as np
 from streamkws.confidence.weights import UNKNOWN_PER_HOUR, CommandConfidence
 from streamkws.model.folder import FIRST_STAGE_FILES, VERIFIER_FILES
 from streamkws.model.storage import read_arrays
-from streamkws.pipeline.first_stage import FirstStage
-from streamkws.text.pronounce import Pronouncer
 from streamkws.tools.evaluation.matching import match
-from streamkws.tools.evaluation.spotting import spot_utterances
 from streamkws.tools.evaluation.truth import GroundTruth
-from streamkws.tools.recalibration.correction import (
-    FalseAlarms,
-    counts_of,
-    fit_correction,
-    seem_said,
-    warn_of_said,
-)
+from streamkws.tools.recalibration.correction import FalseAlarms, counts_of, fit_correction, seem_said
 from streamkws.tools.recalibration.plan import RecalibratedStage, RecalibrationPlan
+from streamkws.training.confidence.keyword_runs import first_stage_of
 
 
 def command_stages(plan: RecalibrationPlan) -> Iterator[tuple[str, RecalibratedStage]]:
     keywords = plan.settings.keywords
     numbers = {keyword.phrase: number for number, keyword in enumerate(keywords)}
     truth = GroundTruth(plan.model, keywords, commands=True)
-    stage = FirstStage(plan.model, list(map(Pronouncer(plan.model.folder).pronounce, keywords)))
+    stage = first_stage_of(plan.model, keywords)
     for name in (FIRST_STAGE_FILES.commands, VERIFIER_FILES.commands)[: 1 + plan.verifying]:
         settings = replace(
             plan.settings, verifier="off" if name == FIRST_STAGE_FILES.commands else "on", candidates=True
         )
-        results = spot_utterances(
-            plan.utterances, settings.build(), truth, plan.journal(settings), skip_bad=plan.skip_bad
-        )
+        results = plan.results(settings.build(), truth, settings)
         wrong = [outcome.detection for outcome in match(results).outcomes if not outcome.target]
         rates = 1 / np.array([detection.confidence for detection in wrong]) - 1
         alarms = FalseAlarms(
             np.array([numbers[each.keyword] for each in wrong], np.int64), rates, np.ones(len(wrong))
         )
-        said = seem_said(alarms, len(keywords), len(wrong) / UNKNOWN_PER_HOUR) & (not plan.is_labelled)
-        warn_of_said(list(numbers), said)
+        said = seem_said(alarms, list(numbers), len(wrong) / UNKNOWN_PER_HOUR, among=not plan.is_labelled)
         hours = int((~said[alarms.keyword]).sum()) / UNKNOWN_PER_HOUR
         own = read_arrays(plan.model.folder / name, CommandConfidence)
         counts = counts_of(alarms, stage, own.calibration)

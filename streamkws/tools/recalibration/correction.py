@@ -123,13 +123,18 @@ def counts_of(alarms: FalseAlarms, stage: FirstStage, calibration: Calibration) 
     return AlarmCounts(np.transpose(seen), np.array(expected))
 
 
-def seem_said(alarms: FalseAlarms, keywords: int, hours: float) -> Flags:
-    """Without a transcript, a keyword with so sure a detection is taken to be spoken in the audio."""
-    return np.isin(np.arange(keywords), alarms.keyword[alarms.rate < SURE / max(hours, 1)])
-
-
-def warn_of_said(phrases: Sequence[str], said: Flags) -> None:
-    for phrase in np.array(phrases, object)[said]:
+def seem_said(
+    alarms: FalseAlarms,
+    phrases: Sequence[str],
+    hours: float,
+    *,
+    among: Flags | bool,
+    warn_of: Flags | bool = True,
+) -> Flags:
+    """Marks those `among` the keywords that have so sure a detection that they must be in the audio."""
+    said: Flags = among & np.isin(np.arange(len(phrases)), alarms.keyword[alarms.rate < SURE / max(hours, 1)])
+    for phrase in np.array(phrases, object)[said & warn_of]:
         log.warning(
             '"%s" seems to be said in this audio, so it is left out; a transcript would settle it', phrase
         )
+    return said

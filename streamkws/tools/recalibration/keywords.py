@@ -10,11 +10,9 @@ from streamkws.confidence.weights import Confidence
 from streamkws.keyword import Keyword
 from streamkws.model.folder import FIRST_STAGE_FILES, VERIFIER_FILES
 from streamkws.model.storage import read_arrays, write_arrays
-from streamkws.pipeline.first_stage import FirstStage
 from streamkws.pipeline.scoring import DOUBT_FA_PER_HOUR
 from streamkws.progress import showing_progress
-from streamkws.text.pronounce import Pronouncer
-from streamkws.tools.evaluation.spotting import key_of, spot_utterances
+from streamkws.tools.evaluation.spotting import key_of
 from streamkws.tools.evaluation.truth import GroundTruth
 from streamkws.tools.recalibration.correction import (
     MOST_LOOSENING,
@@ -22,13 +20,12 @@ from streamkws.tools.recalibration.correction import (
     counts_of,
     fit_correction,
     seem_said,
-    warn_of_said,
 )
 from streamkws.tools.recalibration.plan import RecalibratedStage, RecalibrationPlan
 from streamkws.tools.recalibration.probes import said_words
 from streamkws.tools.recalibration.retraining import joined, retrained
 from streamkws.tools.recalibration.shards import Shard, shards_of
-from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult, rates_of
+from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult, first_stage_of
 from streamkws.verifier.verifier import Verifier
 
 SAID_WORDS = 200
@@ -43,7 +40,7 @@ class KeywordRecalibration:
     """Keywords are numbered in this order: the user's own, the probes, and words from the transcripts."""
 
     def __init__(self, plan: RecalibrationPlan) -> None:
-        self._plan, own, pronouncer = plan, plan.settings.keywords, Pronouncer(plan.model.folder)
+        self._plan, own = plan, plan.settings.keywords
         texts = [each.text for each in plan.utterances if each.text and plan.weights != "keep"]
         self._own = [keyword.phrase for keyword in own]
         self._probes = [word for word in plan.probes if word not in self._own]
@@ -51,9 +48,8 @@ class KeywordRecalibration:
         self._said = [word for word in said if word not in self._own + self._probes]
         self._phrases = self._own + self._probes + self._said
         keywords = [*own, *map(Keyword, self._probes + self._said)]
-        self._stage = FirstStage(plan.model, list(map(pronouncer.pronounce, keywords)))
-        truth, journal = GroundTruth(plan.model, keywords), plan.journal(keywords)
-        self._results = spot_utterances(plan.utterances, None, truth, journal, skip_bad=plan.skip_bad)
+        self._stage = first_stage_of(plan.model, keywords)
+        self._results = plan.results(None, GroundTruth(plan.model, keywords), keywords)
         self._name = plan.name(keywords, [key_of(each.utterance) for each in self._results])
 
     def stages(self) -> Iterator[tuple[str, RecalibratedStage]]:
@@ -61,7 +57,7 @@ class KeywordRecalibration:
         own = read_arrays(model.folder / FIRST_STAGE_FILES.confidence, Confidence)
 
         def search(number: int, shard: Shard) -> ShardResult:
-            found = _without_hopeless(KeywordRun(number, shard, self._stage, self._phrases).search(), own)
+            found = _without_hopeless(self._run(number, shard).search(), own)
             return ShardResult(found, np.array(shard.speech_hours(model)))
 
         searched = self._each_shard("searching", search)
@@ -71,12 +67,17 @@ class KeywordRecalibration:
             verifier = Verifier.load(model, insist=True)
 
             def verify(number: int, shard: Shard) -> ShardResult:
-                run, earlier = KeywordRun(number, shard, self._stage, self._phrases), searched[number]
-                return earlier._replace(found=run.verify(earlier.found, first_stage, verifier))
+                found, speech_hours = searched[number]
+                return ShardResult(
+                    self._run(number, shard).verify(found, first_stage, verifier), speech_hours
+                )
 
             verified = self._each_shard("verifying", verify, self._plan.weights)
             second_stage = read_arrays(model.folder / VERIFIER_FILES.confidence, Confidence)
             yield VERIFIER_FILES.confidence, self._fit(verified, second_stage)[1]
+
+    def _run(self, number: int, shard: Shard) -> KeywordRun:
+        return KeywordRun(number, shard.speech(), self._stage, self._phrases)
 
     def _each_shard(
         self, title: str, work: Callable[[int, Shard], ShardResult], variant: str = ""
@@ -100,8 +101,7 @@ class KeywordRecalibration:
         counts = counts_of(alarms, self._stage, own.calibration)
         is_own, is_probe = np.isin(self._phrases, self._own), np.isin(self._phrases, self._probes)
         is_unknown = (is_own & (not plan.is_labelled)) | (is_probe & (not plan.is_transcribed))
-        said = is_unknown & seem_said(alarms, len(self._phrases), hours)
-        warn_of_said(self._phrases, said & is_own)
+        said = seem_said(alarms, self._phrases, hours, among=is_unknown, warn_of=is_own)
         correction = fit_correction(
             counts.of(is_probe & ~said), counts.of(is_own & ~said), hours, speech_hours
         )
@@ -115,9 +115,7 @@ def _without_hopeless(found: KeywordRunResult, confidence: Confidence) -> Keywor
     """Most candidates are too poor to matter at any correction, and would only fill the memory."""
     if not len(found.places):
         return found
-    rates = rates_of(found.trials, found.trials.scores(confidence.weights), confidence.calibration)
-    kept = rates <= DOUBT_FA_PER_HOUR * MOST_LOOSENING
-    return found._replace(trials=found.trials.where(kept), places=found.places[kept])
+    return found.where(found.trials.rates(confidence) <= DOUBT_FA_PER_HOUR * MOST_LOOSENING)
 
 
 def _alarms(shards: list[KeywordRunResult], confidence: Confidence) -> FalseAlarms:
@@ -126,6 +124,4 @@ def _alarms(shards: list[KeywordRunResult], confidence: Confidence) -> FalseAlar
     trials = joined(shards)
     seen = trials.where(trials.best_of_events(trials.scores(confidence.weights)))
     wrong = seen.where(~seen.hit)
-    return FalseAlarms(
-        wrong.keyword, rates_of(wrong, wrong.scores(confidence.weights), confidence.calibration), wrong.weight
-    )
+    return FalseAlarms(wrong.keyword, wrong.rates(confidence), wrong.weight)

@@ -13,7 +13,10 @@ from streamkws.errors import InputError
 from streamkws.model.folder import Model
 from streamkws.model.storage import write_arrays
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.tools.evaluation.spotting import Journal, digest, fingerprint
+from streamkws.spotter import Spotter
+from streamkws.tools.evaluation.matching import UtteranceResult
+from streamkws.tools.evaluation.spotting import Journal, digest, fingerprint, spot_utterances
+from streamkws.tools.evaluation.truth import GroundTruth
 from streamkws.tools.recalibration.correction import Correction
 
 CHECKPOINTS = ".calibrating"
@@ -46,8 +49,10 @@ class RecalibrationPlan:
         """For a checkpoint, which must never outlive what it comes from."""
         return digest(fingerprint(self.model.folder), self.most_hours, *causes)
 
-    def journal(self, *causes: object) -> Journal:
-        return Journal(self.checkpoints / self.name(*causes))
+    def results(self, spotter: Spotter | None, truth: GroundTruth, cause: object) -> list[UtteranceResult]:
+        """Takes the utterances through `spot_utterances`, with a checkpoint that is named after `cause`."""
+        journal = Journal(self.checkpoints / self.name(cause))
+        return spot_utterances(self.utterances, spotter, truth, journal, skip_bad=self.skip_bad)
 
 
 class RecalibratedStage(NamedTuple):

@@ -11,7 +11,7 @@ from streamkws.confidence.weights import Confidence, Weights
 from streamkws.errors import InputError
 from streamkws.tools.recalibration.correction import LEVELS
 from streamkws.training.confidence.discriminative import METHODS, train_weights
-from streamkws.training.confidence.keyword_runs import KeywordRunResult, rates_of
+from streamkws.training.confidence.keyword_runs import KeywordRunResult
 from streamkws.training.confidence.trials import Trials
 
 STEPS = 300
@@ -52,19 +52,18 @@ def _gains(shards: Sequence[KeywordRunResult], own: Confidence) -> bool:
         return False
     gains = np.concatenate(
         [
-            _found(scored, own._replace(weights=retrained(training, own, "auc"))) - _found(scored, own)
+            _accepted_shares(scored, own._replace(weights=retrained(training, own, "auc")))
+            - _accepted_shares(scored, own)
             for training, scored in (halves, halves[::-1])
         ]
     )
     return bool(gains.mean() > STANDARD_ERRORS * gains.std() / math.sqrt(len(gains)))
 
 
-def _found(shards: Sequence[KeywordRunResult], confidence: Confidence) -> Doubles:
+def _accepted_shares(shards: Sequence[KeywordRunResult], confidence: Confidence) -> Doubles:
     """For each occurrence, the share of the levels of real false alarms at which it is accepted."""
     trials = joined(shards)
-    seen = trials.where(
-        trials.best_of_events(-rates_of(trials, trials.scores(confidence.weights), confidence.calibration))
-    )
+    seen = trials.where(trials.best_of_events(-trials.rates(confidence)))
     rates = (seen.weight * ~seen.hit).cumsum() / _keyword_hours(shards)
     in_order = rates[seen.hit][np.argsort(seen.event[seen.hit])]
     return np.asarray((in_order[:, None] <= LEVELS).mean(axis=1))

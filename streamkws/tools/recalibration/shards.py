@@ -13,6 +13,7 @@ from streamkws.model.folder import Model
 from streamkws.pipeline.endpointer import Endpointer
 from streamkws.pipeline.samples import at_model_rate, scores_of
 from streamkws.tools.evaluation.matching import UtteranceResult
+from streamkws.training.confidence.keyword_runs import LabelledSpeech
 
 SHARD_S = 120.0
 EDGE_S = 0.3  # of quiet around an utterance, which count as speech, as in the recipe
@@ -21,8 +22,6 @@ _SILENCE = np.zeros(RATE, np.float32)  # settles what is pending at a shard's en
 
 class Shard:
     """`transcribed_only` are the phrases that may well be said wherever there is no transcript."""
-
-    narrowband = False  # each candidate's own spectrum decides
 
     def __init__(self, transcribed_only: Collection[str]) -> None:
         self.hours = 0.0
@@ -47,16 +46,13 @@ class Shard:
         self._pieces.append(samples)
         self.hours += length_s / 3600
 
-    def samples(self) -> Iterator[Floats]:
-        yield from self._pieces
-        yield _SILENCE
-
-    def occurrences(self) -> list[Occurrence]:
+    def speech(self) -> LabelledSpeech:
         unknown = itertools.product(self._transcribed_only, self._untranscribed)
-        return [*self._said.values(), *(Occurrence(phrase, *span, False) for phrase, span in unknown)]
+        said = [*self._said.values(), *(Occurrence(phrase, *span, False) for phrase, span in unknown)]
+        return LabelledSpeech(lambda: [*self._pieces, _SILENCE], said, self.hours)
 
     def speech_hours(self, model: Model) -> float:
-        endpointer, scores = Endpointer(model), scores_of(model, self.samples(), RATE)
+        endpointer, scores = Endpointer(model), scores_of(model, [*self._pieces, _SILENCE], RATE)
         frames = [stop - start for piece in scores for start, stop in endpointer.advance(piece)]
         seconds = sum(frames) * model.acoustics.frame / RATE + 2 * EDGE_S * len(frames)
         return min(seconds / 3600, self.hours)

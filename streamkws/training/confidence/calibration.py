@@ -44,9 +44,8 @@ def fit_calibration(trials: Trials, scores: Doubles, traits: Doubles, hours: flo
         intercepts, effects = parameters[: len(knots)], parameters[len(knots) :].reshape(3, -1)
         log_expected = intercepts[:, None] + basis @ effects @ standard.T + np.log(hours)
         log_total = np.logaddexp(log_expected, np.log(DISPERSION))
-        value = ((counts + DISPERSION) * log_total - counts * log_expected).sum() + RIDGE * (
-            effects**2
-        ).sum() / 2
+        misfit = ((counts + DISPERSION) * log_total - counts * log_expected).sum()
+        value = misfit + RIDGE * (effects**2).sum() / 2
         excess = (counts + DISPERSION) * np.exp(log_expected - log_total) - counts
         return value, np.append(excess.sum(axis=1), basis.T @ excess @ standard + RIDGE * effects)
 

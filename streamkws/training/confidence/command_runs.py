@@ -72,7 +72,7 @@ class CommandRun:
         self._number, self._speech, self._augmenter, self._model = number, speech, augmenter, model
         self._rng = np.random.default_rng([5, number])
         self._said = list(draw_phrases(speech, utterances, self._rng))
-        self._twins, self._pronouncer = TwinGenerator(model, speech.words), Pronouncer(model.folder)
+        self._twins, self._pronouncer = TwinGenerator(model, speech), Pronouncer(model.folder)
         counts = Counter(text for text, _ in self._said)
         self._commands = sorted(counts, key=lambda text: -counts[text] * self._rng.random())
         del self._commands[min(COMMANDS, len(counts) // 2) :]
@@ -91,13 +91,14 @@ class CommandRun:
             singles = list(self._singles(text))
             for window in utterances_in(singles[0], samples):
                 of_stages = [window.logits, *([verifier.logits(window)] if verifier else [])]
-                narrowband = window.narrowband
                 for (listed, own), logits in zip(stages, of_stages, strict=True):
-                    listed += self._false_alarms(text, logits, narrowband)
+                    listed += self._false_alarms(text, logits, window.narrowband)
                     for single in singles:
                         if recognition := Recogniser(single).recognise(logits):
                             own.append(
-                                _CommandTrial(recognition, single.traits(0, narrowband), single is singles[0])
+                                _CommandTrial(
+                                    recognition, single.traits(0, window.narrowband), single is singles[0]
+                                )
                             )
         traits = np.array([self._stage.traits(n, self._number % 2 == 1) for n in range(len(self._commands))])
         unknown = np.array(sum(len(text.split()) <= SHORT_WORDS for text, _ in self._said))
@@ -122,9 +123,8 @@ class CommandRun:
         ranked = np.argsort(-totals)[: np.isfinite(totals).sum()]
         for band in filter(len, np.split(ranked, RANKS)):
             command = int(self._rng.choice(band))
-            is_wrong = self._commands[command] != text and not self._speech.sound_alike(
-                self._commands[command], text
-            )
+            phrase, sounds = self._commands[command], self._speech.sounds
+            is_wrong = phrase != text and not sounds(phrase) & sounds(text)
             if is_wrong and (recognition := self._each[command].recognise(logits)):
                 yield _CommandTrial(
                     recognition, self._stage.traits(command, narrowband), False, command, len(band)

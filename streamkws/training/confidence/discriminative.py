@@ -56,16 +56,12 @@ def objective(parameters: Doubles, hits: Trials, alarms: Trials, criterion: str)
     else:
         missed, passed = expit(SLOPE * (parameters[-1] - right)), expit(SLOPE * (wrong - parameters[-1]))
         value = -missed.mean() - passed.mean()
-        by_right, by_wrong = (
-            SLOPE * missed * (1 - missed) / len(right),
-            -SLOPE * passed * (1 - passed) / len(wrong),
-        )
+        by_right = SLOPE * missed * (1 - missed) / len(right)
+        by_wrong = -SLOPE * passed * (1 - passed) / len(wrong)
 
     def through(trials: Trials, by_score: Doubles) -> Doubles:  # equations 15 to 20
-        by_alpha = by_score @ trials.phone_scores * weights.alpha
-        return np.concatenate(
-            [by_alpha, by_score @ trials.phone_shares, by_score @ trials.word, [-by_score.sum()]]
-        )
+        by_alpha, by_beta = by_score @ trials.phone_scores * weights.alpha, by_score @ trials.phone_shares
+        return np.concatenate([by_alpha, by_beta, by_score @ trials.word, [-by_score.sum()]])
 
     return float(value), through(hits, by_right) + through(alarms, by_wrong)
 
@@ -92,15 +88,11 @@ def train_weights(
     trials = trials._replace(word=trials.word @ whitening)
     origin = np.zeros(2 * phones + len(whitening) + 1)
     if start:
-        origin[:-1] = np.concatenate(
-            [np.log(start.alpha), start.beta, np.linalg.solve(whitening, start.word)]
-        )
+        origin[:-1] = np.r_[np.log(start.alpha), start.beta, np.linalg.solve(whitening, start.word)]
     parameters = origin.copy()
     parameters[-1] = np.median(trials.scores(weights_of(parameters, phones))[trials.hit])
-    bounds, unwhitening = (
-        bounds_of((*FIT_SIGNS, *[0] * len(whitening))[: len(whitening)]),
-        np.linalg.inv(whitening),
-    )
+    bounds = bounds_of((*FIT_SIGNS, *[0] * len(whitening))[: len(whitening)])
+    unwhitening = np.linalg.inv(whitening)
 
     def sample(rows: Longs) -> Trials:
         return trials.where(rng.choice(rows, SAMPLE, p=trials.weight[rows] / trials.weight[rows].sum()))

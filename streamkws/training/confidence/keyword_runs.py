@@ -3,16 +3,15 @@
 The recipe makes them on held-out speech, and `streamkws calibrate` on the user's.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamkws.acoustic.features import RATE
 from streamkws.acoustic.stream import AcousticStream, scores_in
 from streamkws.acoustic.window import Span, Window
-from streamkws.arrays import Doubles, Floats, Longs
-from streamkws.confidence.calibration import Calibration
+from streamkws.arrays import Doubles, Flags, Floats, Longs
 from streamkws.confidence.weights import Confidence
 from streamkws.corpora.occurrences import Occurrence, OccurrenceIndex
 from streamkws.keyword import Keyword
@@ -28,15 +27,13 @@ ALL_VERIFIED_FA_PER_HOUR = 2.0  # poorer false alarms are verified only in a sam
 RUN_NUMBERS = 10**8  # set aside for each run's events
 
 
-class LabelledSpeech(Protocol):
+class LabelledSpeech(NamedTuple):
+    """The audio of a run, with the places where the run's keywords are said in it."""
+
+    samples: Callable[[], Iterable[Floats]]  # at the model's rate, and the same at each call
+    occurrences: Sequence[Occurrence]
     hours: float
-    narrowband: bool
-
-    def samples(self) -> Iterator[Floats]:
-        """At the model's rate, and the same each time."""
-
-    def occurrences(self) -> list[Occurrence]:
-        """Returns the places where the run's keywords are said, on the clock of the samples."""
+    narrowband: bool = False
 
 
 class KeywordRunResult(NamedTuple):
@@ -46,10 +43,13 @@ class KeywordRunResult(NamedTuple):
     occurrences: Longs  # a scalar
     hours: Doubles  # a scalar
 
+    def where(self, rows: Longs | Flags) -> "KeywordRunResult":
+        return self._replace(trials=self.trials.where(rows), places=self.places[rows])
 
-def first_stage_of(model: Model, phrases: Sequence[str]) -> FirstStage:
-    pronouncer = Pronouncer(model.folder)
-    return FirstStage(model, [pronouncer.pronounce(Keyword(phrase)) for phrase in phrases])
+
+def first_stage_of(model: Model, keywords: Iterable[str | Keyword]) -> FirstStage:
+    pronounce = Pronouncer(model.folder).pronounce
+    return FirstStage(model, [pronounce(Keyword(k) if isinstance(k, str) else k) for k in keywords])
 
 
 def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[tuple[Hypothesis, Window]]:
@@ -73,7 +73,7 @@ class KeywordRun:
         rows: list[tuple[object, ...]] = []
         places = []
         latest: dict[int, tuple[Span, int]] = {}
-        said, base = self._speech.occurrences(), self._number * RUN_NUMBERS
+        said, base = self._speech.occurrences, self._number * RUN_NUMBERS
         index, frame_s = OccurrenceIndex(said), self._stage.model.acoustics.frame / RATE
         for hypothesis, window in candidates_in(self._stage, self._speech.samples()):
             keyword, span = hypothesis.keyword, window.span
@@ -88,21 +88,14 @@ class KeywordRun:
                 event = base + len(rows)
             latest[keyword] = span, event
             traits = self._stage.traits(keyword, window.narrowband)
-            terms = linear_terms(
-                self._stage.features(keyword, window.logits, window.rows), traits, self._phones
+            features = self._stage.features(keyword, window.logits, window.rows)
+            rows.append(
+                (*linear_terms(features, traits, self._phones), traits, bool(hits), event, keyword, 1.0)
             )
-            rows.append((*terms, traits, bool(hits), event, keyword, 1.0))
             places.append((*span, window.first + len(window.logits)))
-        listened = [
-            self._stage.traits(keyword, self._speech.narrowband) for keyword in range(len(self._phrases))
-        ]
-        return KeywordRunResult(
-            Trials.of(rows),
-            np.array(places),
-            np.array(listened),
-            np.array(sum(each.counts for each in said)),
-            np.array(self._speech.hours),
-        )
+        of_all = [self._stage.traits(n, self._speech.narrowband) for n in range(len(self._phrases))]
+        totals = sum(each.counts for each in said), self._speech.hours
+        return KeywordRunResult(Trials.of(rows), np.array(places), np.array(of_all), *map(np.array, totals))
 
     def verify(
         self, found: KeywordRunResult, first_stage: Confidence, verifier: Verifier
@@ -111,8 +104,7 @@ class KeywordRun:
         if not len(found.places):
             return found
         trials, rng = found.trials, np.random.default_rng([3, self._number])
-        scores = trials.scores(first_stage.weights)
-        rates = rates_of(trials, scores, first_stage.calibration)
+        scores, rates = trials.scores(first_stage.weights), trials.rates(first_stage)
         best = trials.best_of_events(scores)
         best = best[rates[best] <= DOUBT_FA_PER_HOUR]
         chance = np.where(trials.hit[best], 1, np.minimum(ALL_VERIFIED_FA_PER_HOUR / rates[best], 1))
@@ -120,7 +112,7 @@ class KeywordRun:
         count_of = dict(zip(trials.event[best[drawn]], 1 / chance[drawn], strict=True))
         rows = np.flatnonzero(np.isin(trials.event, list(count_of)) & (rates <= DOUBT_FA_PER_HOUR))
         if not len(rows):
-            return found._replace(trials=trials.where(rows), places=found.places[rows])
+            return found.where(rows)
 
         acoustic, terms = AcousticStream(self._stage.model.acoustics), []
         cache: dict[str, Any] = {}
@@ -139,8 +131,3 @@ class KeywordRun:
             phone_scores=phone_scores, phone_shares=phone_shares, word=word, weight=count
         )
         return found._replace(trials=verified, places=found.places[rows])
-
-
-def rates_of(trials: Trials, scores: Doubles, calibration: Calibration) -> Doubles:
-    curves = map(calibration.curve, trials.traits)
-    return np.array([curve.fa_per_hour(score) for curve, score in zip(curves, scores, strict=True)])

@@ -20,10 +20,14 @@ from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.training.confidence.calibration import fit_calibration
 from streamkws.training.confidence.command_runs import CommandRun, CommandRunResult
 from streamkws.training.confidence.discriminative import METHODS, discriminant, train_weights
-from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult, first_stage_of, rates_of
+from streamkws.training.confidence.keyword_runs import (
+    KeywordRun,
+    KeywordRunResult,
+    LabelledSpeech,
+    first_stage_of,
+)
 from streamkws.training.confidence.trials import Trials
 from streamkws.training.confidence.twins import Contests, fit_twin_weights
-from streamkws.training.data.held_out import RunSpeech
 from streamkws.training.work import WorkFolder
 from streamkws.verifier.verifier import Verifier
 
@@ -36,15 +40,14 @@ COMMAND_ALPHA = 0.03  # the phones' mean starts low, since no negative weight ma
 
 
 def _run(work: WorkFolder, number: int) -> KeywordRun:
-    speech = work.held_out()
-    phrases = speech.keywords(
-        work.sizes.keywords, list(work.word_counts()), np.random.default_rng([4, number])
-    )
-    stage = first_stage_of(Model.load(work.target), phrases)
-    return KeywordRun(number, RunSpeech(speech, work.augmenter, number, phrases), stage, phrases)
+    held_out, rng = work.held_out(), np.random.default_rng([4, number])
+    phrases = held_out.keywords(work.sizes.keywords, list(work.word_counts()), rng)
+    samples, said = partial(held_out.samples, work.augmenter, number), list(held_out.occurrences(phrases))
+    speech = LabelledSpeech(samples, said, held_out.hours, narrowband=number % 2 == 1)
+    return KeywordRun(number, speech, first_stage_of(Model.load(work.target), phrases), phrases)
 
 
-def _kept(work: WorkFolder, name: str, *sources: str) -> Path:
+def _result_path(work: WorkFolder, name: str, *sources: str) -> Path:
     """Named after the model files that it comes from, so that a retrained model never meets stale trials."""
     digest = hashlib.sha256(b"".join((work.target / source).read_bytes() for source in sources))
     return work.folder / f"{name}-{digest.hexdigest()[:12]}.npz"
@@ -52,14 +55,16 @@ def _kept(work: WorkFolder, name: str, *sources: str) -> Path:
 
 def _searched(work: WorkFolder, number: int) -> KeywordRunResult:
     acoustics = f"{Model.load(work.target).kind}.npz"
-    path = _kept(work, f"searched-{number}-{work.sizes.keywords}", acoustics, "model.json")
+    path = _result_path(work, f"searched-{number}-{work.sizes.keywords}", acoustics, "model.json")
     if not path.exists():
         write_arrays(path, _run(work, number).search(), compress=False)
     return read_arrays(path, KeywordRunResult)
 
 
 def _verified(work: WorkFolder, number: int) -> KeywordRunResult:
-    path = _kept(work, f"verified-{number}-{work.sizes.keywords}", FIRST_STAGE_FILES.confidence, HEAD_FILE)
+    path = _result_path(
+        work, f"verified-{number}-{work.sizes.keywords}", FIRST_STAGE_FILES.confidence, HEAD_FILE
+    )
     if not path.exists():
         verifier = Verifier.load(Model.load(work.target), insist=True)
         first_stage = read_arrays(work.target / FIRST_STAGE_FILES.confidence, Confidence)
@@ -72,7 +77,7 @@ def _recognised(work: WorkFolder, number: int) -> list[CommandRunResult]:
     model = Model.load(work.target)
     sources = [f"{model.kind}.npz", "model.json", *([HEAD_FILE] if model.has_verifier else [])]
     name = f"commands-{number}-{work.sizes.utterances}"
-    paths = [_kept(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
+    paths = [_result_path(work, f"{name}-{stage}", *sources) for stage in range(1 + model.has_verifier)]
     if not all(path.exists() for path in paths):
         run = CommandRun(number, work.held_out(), work.augmenter, model, work.sizes.utterances)
         verifier = Verifier.load(model, insist=True) if model.has_verifier else None
@@ -106,23 +111,15 @@ def fit_confidence(runs: Sequence[KeywordRunResult], method: str) -> Confidence:
     trials = _joined([run.trials for run in runs], [len(run.traits) for run in runs])
     traits, hours = np.concatenate([run.traits for run in runs]), float(runs[0].hours)
     weights = train_weights(trials, hours * len(traits), METHODS[method])
-    log.info(
-        "%d keywords for %.1f h: %d hits, %d false alarms",
-        len(traits),
-        hours,
-        trials.hit.sum(),
-        (~trials.hit).sum(),
-    )
+    hits, alarms = trials.hit.sum(), (~trials.hit).sum()
+    log.info("%d keywords for %.1f h: %d hits, %d false alarms", len(traits), hours, hits, alarms)
     return Confidence(weights, fit_calibration(trials, trials.scores(weights), traits, hours))
 
 
 def calibrate(work: WorkFolder, method: str) -> None:
-    write_arrays(
-        work.target / FIRST_STAGE_FILES.confidence, fit_confidence(keyword_runs(work, verified=False), method)
-    )
-    if Model.load(work.target).has_verifier:
-        second_stage = fit_confidence(keyword_runs(work, verified=True), method)
-        write_arrays(work.target / VERIFIER_FILES.confidence, second_stage)
+    for files in (FIRST_STAGE_FILES, VERIFIER_FILES)[: 1 + Model.load(work.target).has_verifier]:
+        runs = keyword_runs(work, verified=files == VERIFIER_FILES)
+        write_arrays(work.target / files.confidence, fit_confidence(runs, method))
 
 
 def fit_command_confidence(runs: Sequence[CommandRunResult]) -> CommandConfidence:
@@ -146,17 +143,13 @@ def fit_twins(runs: Sequence[CommandRunResult], confidence: CommandConfidence) -
     passed = []
     for own in (run.own for run in runs if len(run.own.measures)):
         scores = np.column_stack([own.measures, own.trials.scores(confidence.weights)]) @ confidence.fisher
-        rates = rates_of(own.trials, scores, confidence.calibration)
+        rates = own.trials.rates_at(scores, confidence.calibration)
         passed.append(own.contests.where(rates <= LIMIT_FA_PER_HOUR))
     return fit_twin_weights(Contests(*map(np.concatenate, zip(*passed, strict=True))))
 
 
 def calibrate_commands(work: WorkFolder) -> None:
-    names = (
-        (FIRST_STAGE_FILES.commands, FIRST_STAGE_FILES.twins),
-        (VERIFIER_FILES.commands, VERIFIER_FILES.twins),
-    )
     stages = zip(*_every_run(work, _recognised), strict=True)
-    for (of_commands, of_twins), runs in zip(names, stages, strict=False):
-        write_arrays(work.target / of_commands, confidence := fit_command_confidence(runs))
-        write_arrays(work.target / of_twins, fit_twins(runs, confidence))
+    for files, runs in zip((FIRST_STAGE_FILES, VERIFIER_FILES), stages, strict=False):
+        write_arrays(work.target / files.commands, confidence := fit_command_confidence(runs))
+        write_arrays(work.target / files.twins, fit_twins(runs, confidence))

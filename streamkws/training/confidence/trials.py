@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkws.arrays import Doubles, Flags, Longs
+from streamkws.confidence.calibration import Calibration
 from streamkws.confidence.features import ConfidenceFeatures
-from streamkws.confidence.weights import Weights, word_terms
+from streamkws.confidence.weights import Confidence, Weights, word_terms
 
 
 class Trials(NamedTuple):
@@ -39,6 +40,14 @@ class Trials(NamedTuple):
 
     def scores(self, weights: Weights) -> Doubles:
         return self.phone_scores @ weights.alpha + self.phone_shares @ weights.beta + self.word @ weights.word
+
+    def rates(self, confidence: Confidence) -> Doubles:
+        """Returns the false alarms an hour that this confidence expects at each row's score."""
+        return self.rates_at(self.scores(confidence.weights), confidence.calibration)
+
+    def rates_at(self, scores: Doubles, calibration: Calibration) -> Doubles:
+        curves = map(calibration.curve, self.traits)
+        return np.array([curve.fa_per_hour(score) for curve, score in zip(curves, scores, strict=True)])
 
     def best_of_events(self, scores: Doubles) -> Longs:
         """The rows that a user would see, best first."""

@@ -14,6 +14,7 @@ from streamkws.confidence.rivals import GENERAL_WEIGHTS, TERMS, TwinWeights
 from streamkws.model.folder import Model
 from streamkws.text.phones import Phones, unstressed
 from streamkws.training.confidence.discriminative import bounds_of
+from streamkws.training.data.held_out import HeldOutSpeech
 
 LIMIT_RATIO = 2.0  # a result fails if a twin is so many times as likely to give it as the phrase itself
 FEWEST_CONTESTS = 200  # of right commands, and of twins
@@ -24,10 +25,9 @@ Item = TypeVar("Item")
 class TwinGenerator:
     """Makes the commands for which a phrase that was said is a near twin."""
 
-    def __init__(self, model: Model, words: Sequence[str]) -> None:
-        """`words` are running text, from which unrelated words are drawn."""
-        self._lexicon = model.language.lexicon
-        self._words = [word for word in words if self._sounds(word)]
+    def __init__(self, model: Model, speech: HeldOutSpeech) -> None:
+        self._lexicon, self._sounds = model.language.lexicon, speech.sounds
+        self._words = [word for word in speech.words if self._sounds(word)]  # to draw unrelated ones from
         self._spellings: dict[Phones, list[str]] = defaultdict(list)
         self._less_one: dict[Phones, list[tuple[int, str]]] = defaultdict(list)
         for word, ways in self._lexicon:
@@ -64,9 +64,6 @@ class TwinGenerator:
         )
         distinct = ([each for each in kind if not self._sounds(each) & self._sounds(word)] for kind in kinds)
         return list(filter(None, distinct))
-
-    def _sounds(self, word: str) -> set[Phones]:
-        return set(map(unstressed, self._lexicon.lookup(word)))
 
 
 def _any(items: Sequence[Item], rng: Generator) -> Item:

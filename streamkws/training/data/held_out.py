@@ -23,7 +23,7 @@ from streamkws.text.pronounce import language_of
 from streamkws.training.data.augmentation import GAP, Augmenter, spliced, telephone
 from streamkws.training.data.corpus import HELD_OUT, Corpus
 
-SEGMENT_FRAMES = 500  # that share one channel
+SEGMENT_FRAMES = 500  # that share one room, noise and line
 AUGMENTED_SHARE = 0.3
 MOST_OCCURRENCES = 60  # commoner words are no one's keywords
 SHORTEST_FRAMES = 16  # a word that is shorter in running speech is much reduced
@@ -51,7 +51,7 @@ class HeldOutSpeech:
                 self.words.append(word)
                 self._starts.append(int(frames[0]))
                 self._stops.append(int(frames[-1]) + 1)
-        self._sounds = cache(lambda word: set(map(unstressed, lexicon.lookup(word))))
+        self.sounds = cache(lambda word: set(map(unstressed, lexicon.lookup(word))))  # homophones share one
 
     def phones(self, phrase: str) -> int:
         """How many; 0 if the lexicon lacks a word."""
@@ -60,28 +60,20 @@ class HeldOutSpeech:
 
     def excerpt(self, at: int, length: int) -> tuple[str, Longs]:
         """The text and the corpus's frames of so many words."""
-        return " ".join(self.words[at : at + length]), self.rows[
-            self._starts[at] : self._stops[at + length - 1]
-        ]
+        rows = self.rows[self._starts[at] : self._stops[at + length - 1]]
+        return " ".join(self.words[at : at + length]), rows
 
     def longest_pause(self, at: int, length: int) -> int:
         """In frames, between so many words."""
         inner = range(at + 1, at + length)
         return max((self._starts[word] - self._stops[word - 1] for word in inner), default=0)
 
-    def sound_alike(self, phrase: str, other: str) -> bool:
-        """Whether they are homophones."""
-        return bool(self._sounds(phrase) & self._sounds(other))
-
     def keywords(self, count: int, common: Sequence[str], rng: Generator) -> list[str]:
         """Words and phrases that are said here, sound-alikes of those phrases, and some that are not."""
 
         def draw(pool: Counter[str], share: float, fewest_phones: int) -> list[str]:
-            fit = [
-                text
-                for text, times in pool.items()
-                if times <= MOST_OCCURRENCES and self.phones(text) >= fewest_phones
-            ]
+            uncommon = (text for text, times in pool.items() if times <= MOST_OCCURRENCES)
+            fit = [text for text in uncommon if self.phones(text) >= fewest_phones]
             if not fit:
                 return []
             chance = np.array([pool[text] * min(self.phones(text), 6) ** 2 for text in fit], float)
@@ -95,11 +87,8 @@ class HeldOutSpeech:
         def twin(phrase: str) -> str:
             words = phrase.split()
             at = int(rng.integers(len(words)))
-            alike = [
-                word
-                for word in difflib.get_close_matches(words[at], common[:3000], 4, 0)
-                if word != words[at]
-            ]
+            nearest = difflib.get_close_matches(words[at], common[:3000], 4, 0)
+            alike = [word for word in nearest if word != words[at]]
             words[at] = alike[rng.integers(len(alike))] if alike else words[at]
             return " ".join(words)
 
@@ -107,6 +96,14 @@ class HeldOutSpeech:
         phrases = draw(said(2), 0.16, 6) + draw(said(3), 0.1, 8)
         chosen = draw(said(1), 0.54, 2) + phrases + [twin(phrase) for phrase in phrases[::5]]
         return list(dict.fromkeys(chosen + draw(Counter(common), 0.1, 3) + draw(pairs, 0.05, 6)))
+
+    def samples(self, augmenter: Augmenter, run: int) -> Iterator[Floats]:
+        """Yields all of the speech in the conditions of this run."""
+        rng = np.random.default_rng([2, run])
+        for at in range(0, len(self.rows), SEGMENT_FRAMES):
+            yield in_run_conditions(
+                self.corpus.samples(self.rows[at : at + SEGMENT_FRAMES]), augmenter, run, rng
+            )
 
     def occurrences(self, phrases: Sequence[str]) -> Iterator[Occurrence]:
         """Yields the places where the phrases are said.
@@ -116,10 +113,10 @@ class HeldOutSpeech:
         letters, offsets = "".join(self.words), [0, *itertools.accumulate(map(len, self.words))]
         by_sound = defaultdict(list)
         for at, word in enumerate(self.words):
-            for sound in self._sounds(word):
+            for sound in self.sounds(word):
                 by_sound[sound].append((at, at + 1))
         for phrase in phrases:
-            spans = {span for sound in self._sounds(phrase) for span in by_sound[sound]}
+            spans = {span for sound in self.sounds(phrase) for span in by_sound[sound]}
             for found in re.finditer(f"(?=({re.escape(phrase.replace(' ', ''))}))", letters):
                 spans.add(
                     (bisect.bisect(offsets, found.start()) - 1, bisect.bisect_left(offsets, found.end(1)))
@@ -135,23 +132,6 @@ def in_run_conditions(samples: Floats, augmenter: Augmenter, run: int, rng: Gene
         augmenter.apply(samples, rng, 0) if rng.random() < AUGMENTED_SHARE else samples * np.float32(0.4)
     )
     return telephone(samples, rng) if run % 2 else samples
-
-
-class RunSpeech:
-    """The held-out speech in one run's conditions. It is a `LabelledSpeech` for the run's phrases."""
-
-    def __init__(self, speech: HeldOutSpeech, augmenter: Augmenter, run: int, phrases: Sequence[str]) -> None:
-        self._speech, self._augmenter, self._run, self._phrases = speech, augmenter, run, phrases
-        self.hours, self.narrowband = speech.hours, run % 2 == 1
-
-    def samples(self) -> Iterator[Floats]:
-        rng, rows = np.random.default_rng([2, self._run]), self._speech.rows
-        for at in range(0, len(rows), SEGMENT_FRAMES):
-            samples = self._speech.corpus.samples(rows[at : at + SEGMENT_FRAMES])
-            yield in_run_conditions(samples, self._augmenter, self._run, rng)
-
-    def occurrences(self) -> list[Occurrence]:
-        return list(self._speech.occurrences(self._phrases))
 
 
 def draw_phrases(speech: HeldOutSpeech, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:

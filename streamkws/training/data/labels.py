@@ -50,10 +50,8 @@ def label_corpus(
             graph = transcript_of[clip].graph(states)
             scores = log_posterior - PRIOR_WEIGHT * states.log_prior
             path, frames = align(graph, scores), np.arange(clip.frames)
-            if (
-                path is not None
-                and (scores[frames, graph.state[path]] - scores.max(axis=1)).mean() > WORST_FIT
-            ):
+            gaps = scores - scores.max(axis=1, keepdims=True)
+            if path is not None and gaps[frames, graph.state[path]].mean() > WORST_FIT:
                 posterior[frames, graph.state[path]] += TRANSCRIPT_WEIGHT / (1 - TRANSCRIPT_WEIGHT)
                 labels.word[clip.span] = graph.word[path]
         likely = np.argpartition(-posterior, LIKELY_STATES, axis=1)[:, :LIKELY_STATES]

@@ -4,6 +4,7 @@ Every bad row is reported by line, before any long work.
 """
 
 import hashlib
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -91,9 +92,7 @@ def _with_held_out(rows: Sequence[Utterance], words: Sequence[int]) -> list[Utte
             break
     held = [row.role == SPEECH and group in chosen for row, group in zip(rows, groups, strict=True)]
     log.info("no row has the role %s; holding out %d rows, with %d words", HELD_OUT, sum(held), total)
-    if groups is not by_speaker or not all(
-        row.speaker for row, is_held in zip(rows, held, strict=True) if is_held
-    ):
+    if groups is not by_speaker or not all(row.speaker for row in itertools.compress(rows, held)):
         log.warning(
             "their speakers may be trained on too, so new voices may raise more false alarms than asked"
         )

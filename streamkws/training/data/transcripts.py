@@ -65,7 +65,3 @@ def untied_states(
         right = np.where(is_final[phone], PAUSE, right)
     contexts = np.ravel_multi_index((phone, position, stress, left, right), shape).astype(np.int32)
     return States(phones, contexts, np.zeros(contexts.size, np.float32))
-
-
-def labels_along(graph: Graph, path: Ints | None, frames: int) -> Ints:
-    return np.full(frames, UNKNOWN, np.int32) if path is None else graph.state[path]

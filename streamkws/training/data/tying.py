@@ -17,9 +17,15 @@ STRESS, LEFT, RIGHT = 2, 3, 4  # axes of the tying table
 
 @dataclass(frozen=True)
 class _Leaf:
-    members: Longs  # the contexts heard
-    cells: Flags  # (stress, left, right): every context that falls here, heard or not
+    members: Longs  # the contexts seen
+    cells: Flags  # (stress, left, right): every context that falls here, seen or not
     root: tuple[int, int]
+
+
+def monophone_tying(shape: tuple[int, ...]) -> Ints:
+    """Returns the table that gives each phone and position one state, whatever its context."""
+    phone, position = np.indices(shape, np.int32)[:2]
+    return np.where(phone == PAUSE, PAUSE, (phone - 1) * shape[1] + position + 1).astype(np.int32)
 
 
 def _phone_classes(phone: Longs, counts: Doubles, sums: Doubles, phones: int) -> list[Flags]:
@@ -69,12 +75,10 @@ def tie(
 
     roots = itertools.product(range(1, shape[0]), range(shape[1]))
     everywhere = np.ones(shape[STRESS:], bool)
-    heap = sorted(
-        with_best_split(
-            _Leaf(np.flatnonzero((place[0] == phone) & (place[1] == at)), everywhere, (phone, at))
-        )
-        for phone, at in roots
+    leaves = (
+        _Leaf(np.flatnonzero((place[0] == p) & (place[1] == at)), everywhere, (p, at)) for p, at in roots
     )
+    heap = sorted(map(with_best_split, leaves))
     grid = np.indices(shape[STRESS:])
     while len(heap) + 1 < states and np.isfinite(heap[0][0]):
         _, _, question, leaf = heapq.heappop(heap)

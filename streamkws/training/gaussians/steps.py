@@ -1,5 +1,6 @@
 """The recipe's steps for Gaussian mixtures. They go on from the last checkpoint in the work folder."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from streamkws.text.pinyin import syllables_of
 from streamkws.training.data.corpus import HELD_OUT, SPEECH
 from streamkws.training.data.labels import Labels
 from streamkws.training.data.transcripts import UNKNOWN, Alignment, untied_states
+from streamkws.training.data.tying import monophone_tying
 from streamkws.training.data.vocabulary import vocabulary_of
 from streamkws.training.gaussians.features import PER_ROW, TrainingCepstra, cepstra_of, with_first_mean
 from streamkws.training.gaussians.pause_margin import with_best_margin
@@ -52,28 +54,18 @@ SYLLABIC_SCORING = replace(SCORING, doubt_per_phone=1.0)  # a final is as long a
 TrainingPass = Callable[[Checkpoint], Checkpoint]
 
 
-def _schedule(
-    trainer: Callable[[int], Trainer], everything: int, untied: Ints, states: int
-) -> list[TrainingPass]:
-    few, some, every = map(trainer, (MONOPHONE_CLIPS, TRIPHONE_CLIPS, everything))
+def _schedule(trainer_on: Callable[[list[int]], Trainer], clips: list[int]) -> list[TrainingPass]:
+    sizes = MONOPHONE_CLIPS, TRIPHONE_CLIPS, len(clips)
+    few, some, every = (trainer_on(clips[:: math.ceil(len(clips) / most)]) for most in sizes)
     monophones = [few.spread, *[few.align, few.fit] * 6, *[few.split, *[few.align, few.fit] * 3] * 2]
-    triphones: list[TrainingPass] = [
-        some.align,
-        partial(some.tie, untied=untied, states=states),
-        some.align,
-        some.fit,
-    ]
-    triphones += [some.split, some.fit] * 2
-    tied_again: list[TrainingPass] = [every.align, partial(every.tie, untied=untied, states=states)]
+    triphones = [some.align, some.tie, some.align, some.fit, *[some.split, some.fit] * 2]
     growing = [*[some.split, some.fit, some.fit] * 3, every.align, every.split, *[every.fit] * 4]
-    return [*monophones, *triphones, *tied_again, *growing]
+    return [*monophones, *triphones, every.align, every.tie, *growing]
 
 
 def _flat(front_end: FrontEnd, untied: Ints, frames: int) -> Checkpoint:
     """Monophones, of which nothing is known yet."""
-    phone, position = np.indices(untied.shape, np.int32)[:2]
-    tying = np.where(phone == PAUSE, PAUSE, (phone - 1) * POSITIONS + position + 1).astype(np.int32)
-    empty = np.empty((0, 1, FEATURES), np.float32)
+    tying, empty = monophone_tying(untied.shape), np.empty((0, 1, FEATURES), np.float32)
     mixtures = Mixtures(front_end, empty, empty, empty[..., 0], empty[:, 0, 0], np.array(SCALE, np.float32))
     return Checkpoint(mixtures, tying, np.full(frames, UNKNOWN, np.int32), np.array(0, np.int32))
 
@@ -91,12 +83,9 @@ def train(work: WorkFolder, narrowband: bool = False) -> None:
     cepstra = cepstra_of(work.corpus, clips, front_end, augment, work.folder / f"cepstra-{band}.npy", threads)
     untied = untied_states(work.transcripts, work.language, POSITIONS)
     graphs = [transcript.graph(untied) for transcript in work.transcripts]
+    trainer_on = partial(Trainer, cepstra, graphs, untied.tying, work.sizes.states, threads)
 
-    def trainer(most: int) -> Trainer:
-        return Trainer(cepstra, graphs, trained[:: -(-len(trained) // most)], threads)
-
-    steps = _schedule(trainer, len(trained), untied.tying, work.sizes.states)
-    steps.append(Trainer(cepstra, graphs, held_out, threads).align)
+    steps = [*_schedule(trainer_on, trained), trainer_on(held_out).align]
     path = work.folder / f"gaussians-{band}-{work.sizes.states}.npz"
     checkpoint = (
         read_arrays(path, Checkpoint)
@@ -110,11 +99,9 @@ def train(work: WorkFolder, narrowband: bool = False) -> None:
     states = States(untied.phones, checkpoint.tying, checkpoint.mixtures.log_prior)
     labels = _labels(work, cepstra, graphs, held_out, checkpoint)
     write_arrays(work.folder / "labels.npz", labels)
+    frame_states, phones = labels.states[:, 0].astype(np.int32), np.array(states.phones)
     write_arrays(
-        work.folder / "alignment.npz",
-        Alignment(
-            labels.states[:, 0].astype(np.int32), np.array(states.phones), states.tying, states.log_prior
-        ),
+        work.folder / "alignment.npz", Alignment(frame_states, phones, states.tying, states.log_prior)
     )
     typical = _typical_logits(checkpoint.mixtures)
     scoring = SYLLABIC_SCORING if work.language.syllabic else SCORING
@@ -131,11 +118,8 @@ def _labels(
 ) -> Labels:
     """The words' times in those of these clips that fit their transcripts, at the corpus's pace."""
     rows = len(work.corpus.pcm)
-    labels = Labels(
-        np.full((rows, 1), UNKNOWN, np.int16),
-        np.ones((rows, 1), np.float16),
-        np.full(rows, NO_WORD, np.int16),
-    )
+    unknown, no_words = np.full((rows, 1), UNKNOWN, np.int16), np.full(rows, NO_WORD, np.int16)
+    labels = Labels(unknown, np.ones((rows, 1), np.float16), no_words)
     misfits = {}
     for number in clips:
         clip, graph = work.transcripts[number].clip, graphs[number]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -32,35 +33,38 @@ class Checkpoint(NamedTuple):
     done: Ints  # a scalar: how many steps
 
 
+@dataclass(frozen=True)
 class Trainer:
     """Each step takes the progress, and gives the next. It reads only the clips with these numbers."""
 
-    def __init__(
-        self, cepstra: TrainingCepstra, graphs: Sequence[Graph], clips: Sequence[int], threads: int
-    ) -> None:
-        self._cepstra, self._graphs, self._clips, self._threads = cepstra, graphs, clips, threads
+    cepstra: TrainingCepstra
+    graphs: Sequence[Graph]  # of every clip, with a state for each context
+    untied: Ints  # the table of those contexts
+    most_states: int
+    threads: int
+    clips: Sequence[int]  # the numbers of those that it reads
 
     def spread(self, checkpoint: Checkpoint) -> Checkpoint:
         """The flat start: the loud frames are shared evenly among the transcript's states."""
-        for clip in self._clips:
-            graph, level = self._graphs[clip], self._cepstra.clean(clip)[:, 0]
+        for clip in self.clips:
+            graph, level = self.graphs[clip], self.cepstra.clean(clip)[:, 0]
             loud = level > np.percentile(level, [10, 95]) @ [0.7, 0.3]
             spoken = np.flatnonzero(graph.word != NO_WORD)
             nodes = np.zeros(len(level), np.int32)  # a graph opens with a pause
             nodes[loud] = spoken[np.arange(loud.sum()) * len(spoken) // max(loud.sum(), 1)]
-            checkpoint.nodes[self._cepstra.spans[clip]] = nodes
+            checkpoint.nodes[self.cepstra.spans[clip]] = nodes
         return self._afresh(checkpoint)
 
     def align(self, checkpoint: Checkpoint) -> Checkpoint:
         def one(clip: int) -> None:
-            graph = self._graphs[clip]
+            graph = self.graphs[clip]
             states, columns = np.unique(checkpoint.tying.ravel()[graph.state], return_inverse=True)
-            scores = checkpoint.mixtures.log_likelihoods(self._cepstra.clean(clip), states)
+            scores = checkpoint.mixtures.log_likelihoods(self.cepstra.clean(clip), states)
             path = align(graph._replace(state=columns.astype(np.int32)), scores)
-            checkpoint.nodes[self._cepstra.spans[clip]] = UNKNOWN if path is None else path
+            checkpoint.nodes[self.cepstra.spans[clip]] = UNKNOWN if path is None else path
 
-        with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(one, self._clips))
+        with ThreadPoolExecutor(self.threads) as pool:
+            list(pool.map(one, self.clips))
         return checkpoint
 
     def fit(self, checkpoint: Checkpoint) -> Checkpoint:
@@ -73,17 +77,19 @@ class Trainer:
     def split(self, checkpoint: Checkpoint) -> Checkpoint:
         return self.fit(checkpoint._replace(mixtures=doubled(checkpoint.mixtures)))
 
-    def tie(self, checkpoint: Checkpoint, untied: Ints, states: int) -> Checkpoint:
+    def tie(self, checkpoint: Checkpoint) -> Checkpoint:
         """Grows the tree on one Gaussian for each context that was heard."""
-        seen = np.unique(np.concatenate([np.unique(self._graphs[clip].state) for clip in self._clips]))
-        numbers = np.zeros(untied.size, np.int32)
+        seen = np.unique(np.concatenate([np.unique(self.graphs[clip].state) for clip in self.clips]))
+        numbers = np.zeros(self.untied.size, np.int32)
         numbers[seen] = np.arange(len(seen))
         frames, sums, squares = (part[:, 0] for part in self._accumulated(checkpoint, numbers, 1, _undivided))
         scatter = squares - sums**2 / np.maximum(frames, 1)[:, None]
         deviation = np.sqrt(scatter[seen != PAUSE].sum(axis=0) / frames[seen != PAUSE].sum())
         # Halved, since a frame's two versions are one piece of evidence.
-        tying = tie(untied.shape, frames / 2, sums / 2 / deviation, seen.astype(np.int64), states)
-        return self._afresh(checkpoint._replace(tying=tying.ravel()[untied]))
+        tying = tie(
+            self.untied.shape, frames / 2, sums / 2 / deviation, seen.astype(np.int64), self.most_states
+        )
+        return self._afresh(checkpoint._replace(tying=tying.ravel()[self.untied]))
 
     def _afresh(self, checkpoint: Checkpoint) -> Checkpoint:
         totals = self._accumulated(checkpoint, checkpoint.tying, 1, _undivided)
@@ -98,14 +104,14 @@ class Trainer:
     ) -> Accumulators:
         def of_part(part: int) -> tuple[Accumulators, float]:
             totals, log_likelihood = Accumulators.none(int(tying.max()) + 1, gaussians), 0.0
-            for clip in self._clips[part::PARTS]:
-                if (nodes := checkpoint.nodes[self._cepstra.spans[clip]])[0] != UNKNOWN:
-                    states = tying.ravel()[self._graphs[clip].state[nodes]]
-                    for features in self._cepstra.both(clip):
+            for clip in self.clips[part::PARTS]:
+                if (nodes := checkpoint.nodes[self.cepstra.spans[clip]])[0] != UNKNOWN:
+                    states = tying.ravel()[self.graphs[clip].state[nodes]]
+                    for features in self.cepstra.both(clip):
                         log_likelihood += accumulate(totals, features, states, by_gaussian(features, states))
             return totals, log_likelihood
 
-        with ThreadPoolExecutor(self._threads) as pool:
+        with ThreadPoolExecutor(self.threads) as pool:
             parts, log_likelihoods = zip(*pool.map(of_part, range(PARTS)), strict=True)
         totals = Accumulators._make(map(sum, zip(*parts, strict=True)))
         if not (frames := totals.frames.sum()):

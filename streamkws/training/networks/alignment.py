@@ -10,17 +10,17 @@ from functools import partial
 import numpy as np
 import scipy.fft
 import scipy.linalg
-import scipy.sparse
 
 from streamkws.acoustic.features import log_mel_of_clip
-from streamkws.acoustic.states import PAUSE, STATES_PER_PHONE, STRESSES, States
-from streamkws.arrays import Bytes, Doubles, Floats, Ints
+from streamkws.acoustic.states import PAUSE, STRESSES, States
+from streamkws.arrays import Bytes, Floats, Ints
 from streamkws.progress import with_progress
 from streamkws.search.graph import Graph
 from streamkws.search.viterbi import align
 from streamkws.training.data.corpus import Corpus
-from streamkws.training.data.transcripts import UNKNOWN, Alignment, TranscribedClip, labels_along
-from streamkws.training.data.tying import tie
+from streamkws.training.data.transcripts import UNKNOWN, Alignment, TranscribedClip
+from streamkws.training.data.tying import monophone_tying, tie
+from streamkws.training.networks.class_gaussians import class_totals
 
 START_CLIPS = 1200
 CEPSTRAL_ROUNDS, WHISPER_ROUNDS = 14, 2
@@ -45,18 +45,10 @@ def _spread_evenly(states: States, transcript: TranscribedClip, cepstra: Floats)
     return labels
 
 
-def _totals(features: Floats, labels: Ints, classes: int) -> tuple[Doubles, Doubles]:
-    """Each class's number of frames, and their sum."""
-    known = np.flatnonzero(labels != UNKNOWN)
-    member = (np.ones(len(known), np.float32), (labels[known], known))
-    sums = scipy.sparse.csr_array(member, (classes, len(labels))) @ features
-    return np.bincount(labels[known], minlength=classes).astype(np.float64), sums.astype(np.float64)
-
-
 def _discriminants(features: Floats, scatter: Floats, labels: Ints) -> Floats:
     """The projection that best separates the classes, and gives each a unit covariance."""
     classes, compact = np.unique(labels, return_inverse=True)
-    counts, sums = _totals(features, compact.astype(np.int32), len(classes))
+    counts, sums = class_totals(features, compact.astype(np.int32), len(classes))
     between = (sums.T / counts) @ sums / len(features)
     within = scatter / len(features) - between
     ridge = 1e-3 * within.diagonal().mean() * np.eye(len(within))
@@ -65,7 +57,7 @@ def _discriminants(features: Floats, scatter: Floats, labels: Ints) -> Floats:
 
 
 def _means(features: Floats, labels: Ints, states: States) -> Floats:
-    counts, sums = _totals(features, labels, len(states.log_prior))
+    counts, sums = class_totals(features, labels, len(states.log_prior))
     return (sums / np.maximum(counts, 1)[:, None]).astype(np.float32)
 
 
@@ -75,7 +67,7 @@ def _contexts(graphs: Sequence[Graph], clips: Sequence[Floats], states: States, 
     labels = []
     for graph, clip in zip(graphs, clips, strict=True):
         path = align(graph._replace(state=_tied(graph.state, states)), clip @ means.T - offset)
-        labels.append(labels_along(graph, path, len(clip)))
+        labels.append(np.full(len(clip), UNKNOWN, np.int32) if path is None else graph.state[path])
     return np.concatenate(labels)
 
 
@@ -88,7 +80,7 @@ def _states(phones: tuple[str, ...], tying: Ints) -> States:
 
 
 def _flat_start(
-    corpus: Corpus, whisper: Bytes, transcripts: Sequence[TranscribedClip], untied: States, plain: States
+    corpus: Corpus, whisper: Bytes, transcripts: Sequence[TranscribedClip], untied: States, monophones: States
 ) -> tuple[Floats, Floats]:
     """A projection of Whisper's features that tells contexts apart, and the plain states' means in it."""
     graphs = [transcript.graph(untied) for transcript in transcripts]
@@ -99,11 +91,13 @@ def _flat_start(
     for features, rounds in ((np.concatenate(cepstra), CEPSTRAL_ROUNDS), (encoded, WHISPER_ROUNDS)):
         scatter = features.T @ features
         for _ in with_progress("flat start", range(rounds), rounds):
-            labels = _tied(contexts, plain)
+            labels = _tied(contexts, monophones)
             projected = features @ _discriminants(features, scatter, labels)
-            contexts = _contexts(graphs, np.split(projected, cuts), plain, _means(projected, labels, plain))
+            contexts = _contexts(
+                graphs, np.split(projected, cuts), monophones, _means(projected, labels, monophones)
+            )
     projection = _discriminants(encoded, scatter, contexts)
-    return projection, _means(encoded @ projection, _tied(contexts, plain), plain)
+    return projection, _means(encoded @ projection, _tied(contexts, monophones), monophones)
 
 
 def align_corpus(
@@ -111,25 +105,20 @@ def align_corpus(
 ) -> Alignment:
     """The tied states, and a label for each frame of the corpus."""
     phones, shape = untied.phones, untied.tying.shape
-    phone, position = np.indices(shape, np.int32)[:2]
-    plain = _states(phones, np.where(phone == PAUSE, PAUSE, phone * STATES_PER_PHONE + position - 1))
+    monophones = _states(phones, monophone_tying(shape))
     few = transcripts[:: 1 + len(transcripts) // START_CLIPS]
-    projection, means = _flat_start(corpus, whisper, few, untied, plain)
+    projection, means = _flat_start(corpus, whisper, few, untied, monophones)
 
     graphs = [transcript.graph(untied) for transcript in transcripts]
     rows = np.concatenate([np.r_[transcript.clip.span] for transcript in transcripts])
     projected = (whisper[each.clip.span] @ projection for each in transcripts)
     features = np.concatenate(list(with_progress("projecting", projected, len(transcripts))))
     clips = np.split(features, np.cumsum([transcript.clip.frames for transcript in transcripts[:-1]]))
-    contexts = _contexts(graphs, clips, plain, means)
+    contexts = _contexts(graphs, clips, monophones, means)
     seen, compact = np.unique(contexts[contexts != UNKNOWN], return_inverse=True)
-    counts, sums = _totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(seen))
-    states = _states(
-        phones,
-        tie(shape, counts, sums, seen.astype(np.int64), state_count, tones_first=shape[2] > STRESSES).ravel()[
-            untied.tying
-        ],
-    )
+    counts, sums = class_totals(features[contexts != UNKNOWN], compact.astype(np.int32), len(seen))
+    tying = tie(shape, counts, sums, seen.astype(np.int64), state_count, tones_first=shape[2] > STRESSES)
+    states = _states(phones, tying.ravel()[untied.tying])
     contexts = _contexts(graphs, clips, states, _means(features, _tied(contexts, states), states))
 
     labels = np.full(len(corpus.pcm), UNKNOWN, np.int32)

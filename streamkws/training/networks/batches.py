@@ -1,7 +1,5 @@
 """Random stretches of speech, spoken and heard in new ways, with the teacher's labels for each frame."""
 
-from collections.abc import Callable
-
 import numpy as np
 import soxr
 from numpy.random import Generator
@@ -13,12 +11,11 @@ from streamkws.search.graph import NO_WORD
 from streamkws.training.data.augmentation import GAP, WARPS, Augmenter, mask, spliced
 from streamkws.training.data.corpus import SPEECH, Corpus
 from streamkws.training.data.labels import Labels
-from streamkws.training.data.transcripts import UNKNOWN
 from streamkws.training.networks.fit import Batch
 from streamkws.training.networks.network import NetworkShape
 from streamkws.verifier.encoder import FEATURES, whisper_input
 
-# The teacher hears clean, whole utterances through Whisper. The verifier's head starts as its copy.
+# The teacher reads Whisper's features of clean, whole utterances. The verifier's head starts as its copy.
 HEAD = NetworkShape(
     FEATURES, width=256, hidden=384, taps=5, blocks=((1, 2), (2, 4), (1, 2)), frames_per_step=1
 )
@@ -36,8 +33,6 @@ CHUNK_STEPS = 128
 HEAD_CHUNKS, EMBEDDED_CHUNKS = 48, 32  # in a batch
 VERIFIER_FRAMES = 2400  # in a batch
 WINDOW_FRAMES = (66, 98)  # few, since each is compiled
-
-BatchMaker = Callable[[Generator], Batch]
 
 
 class SpeechSampler:
@@ -85,38 +80,23 @@ class SpeechSampler:
         return np.concatenate(parts)[:frames]
 
 
-def teacher_batches(whisper: Bytes, labels: Ints) -> BatchMaker:
-    known = labels != UNKNOWN
-    whisper, labels = whisper[known], labels[known]  # into memory: random reads from disk would set the pace
-
-    def make(rng: Generator) -> Batch:
-        chosen = (rng.integers(len(labels), size=(HEAD_CHUNKS, 1)) + np.arange(CHUNK_STEPS)) % len(labels)
-        return Batch(whisper[chosen], labels[chosen][..., None], np.ones((*chosen.shape, 1), np.float32))
-
-    return make
+def teacher_batch(whisper: Bytes, labels: Ints, rng: Generator) -> Batch:
+    chosen = (rng.integers(len(labels), size=(HEAD_CHUNKS, 1)) + np.arange(CHUNK_STEPS)) % len(labels)
+    return Batch(whisper[chosen], labels[chosen][..., None], np.ones((*chosen.shape, 1), np.float32))
 
 
-def embedded_batches(sampler: SpeechSampler) -> BatchMaker:
-    def make(rng: Generator) -> Batch:
-        drawn = (sampler.draw(CHUNK_STEPS * EMBEDDED.frames_per_step, rng) for _ in range(EMBEDDED_CHUNKS))
-        spectra, states, weights = zip(*drawn, strict=True)
-        inputs = np.array([mask(each, rng) for each in spectra]).reshape(EMBEDDED_CHUNKS, CHUNK_STEPS, -1)
-        return Batch(
-            (inputs - SPECTRUM_MOMENTS[0]) / SPECTRUM_MOMENTS[1], np.array(states), np.array(weights)
-        )
-
-    return make
+def embedded_batch(sampler: SpeechSampler, rng: Generator) -> Batch:
+    drawn = (sampler.draw(CHUNK_STEPS * EMBEDDED.frames_per_step, rng) for _ in range(EMBEDDED_CHUNKS))
+    spectra, states, weights = zip(*drawn, strict=True)
+    inputs = np.array([mask(each, rng) for each in spectra]).reshape(EMBEDDED_CHUNKS, CHUNK_STEPS, -1)
+    return Batch((inputs - SPECTRUM_MOMENTS[0]) / SPECTRUM_MOMENTS[1], np.array(states), np.array(weights))
 
 
-def verifier_batches(sampler: SpeechSampler) -> BatchMaker:
-    """Short windows of changed speech, as the verifier hears them."""
-
-    def make(rng: Generator) -> Batch:
-        frames = int(rng.choice(WINDOW_FRAMES))
-        drawn = [sampler.draw(2 * frames, rng) for _ in range(VERIFIER_FRAMES // frames // 2)]
-        spectra, states, weights = (
-            np.reshape(part, (2 * len(drawn), -1, part[0].shape[1])) for part in zip(*drawn, strict=True)
-        )
-        return Batch(np.array([whisper_input(mask(each, rng)) for each in spectra]), states, weights)
-
-    return make
+def verifier_batch(sampler: SpeechSampler, rng: Generator) -> Batch:
+    """Draws windows of augmented speech that are as short as a candidate's."""
+    frames = int(rng.choice(WINDOW_FRAMES))
+    drawn = [sampler.draw(2 * frames, rng) for _ in range(VERIFIER_FRAMES // frames // 2)]
+    spectra, states, weights = (
+        np.reshape(part, (2 * len(drawn), -1, part[0].shape[1])) for part in zip(*drawn, strict=True)
+    )
+    return Batch(np.array([whisper_input(mask(each, rng)) for each in spectra]), states, weights)

@@ -33,14 +33,12 @@ class Schedule:
     steps: int
     rate: float = 3e-3
     decay_share: float = 0.6  # of the steps, at the end, over which the rate falls to nothing
-    weight_decay: float = 0.05
     input_scale: float = 1.0
     threads: int = 1
 
     def rate_at(self, step: int) -> float:
-        return self.rate * min(
-            (step + 1) / WARM_STEPS, 1, (self.steps - step) / (self.decay_share * self.steps)
-        )
+        rising, falling = (step + 1) / WARM_STEPS, (self.steps - step) / (self.decay_share * self.steps)
+        return self.rate * min(rising, 1, falling)
 
 
 def _batches(make: Callable[[np.random.Generator], Batch], steps: range) -> Iterator[list[Tensor]]:
@@ -51,11 +49,11 @@ def _batches(make: Callable[[np.random.Generator], Batch], steps: range) -> Iter
             yield [torch.from_numpy(part) for part in batch.result()]
 
 
-def _optimisers(model: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
+def _optimisers(model: nn.Module) -> list[torch.optim.Optimizer]:
     matrices = [p for name, p in model.named_parameters() if name.endswith("weight") and "output" not in name]
     others = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
     return [
-        torch.optim.Muon(matrices, weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
     ]
 
@@ -66,7 +64,7 @@ def fit(
     schedule: Schedule,
     checkpoint: Path,
 ) -> None:
-    optimisers = _optimisers(model, schedule)
+    optimisers = _optimisers(model)
     done = 0
     if checkpoint.exists():
         saved = torch.load(checkpoint)

@@ -19,7 +19,7 @@ from streamkws.model.folder import HEAD_FILE, TUNING_FILE, Model
 from streamkws.model.storage import arrays_in, read_arrays, write_arrays
 from streamkws.training.data.corpus import SPEECH, PackedClip
 from streamkws.training.data.labels import label_corpus
-from streamkws.training.data.transcripts import untied_states
+from streamkws.training.data.transcripts import UNKNOWN, untied_states
 from streamkws.training.data.vocabulary import vocabulary_of
 from streamkws.training.networks import batches
 from streamkws.training.networks.alignment import align_corpus
@@ -54,9 +54,8 @@ def _verifier(work: WorkFolder) -> TorchVerifier:
     """With the weights of the model that it starts from, or else the teacher's."""
     head, weights = _untrained(work, batches.HEAD), encoder_weights(os.environ.get(FOLDER_VARIABLE, ""))
     if not (origin := work.start or work.pretrained):
-        return TorchVerifier(
-            weights, _as_saved(work, head, "teacher.pt"), np.load(work.folder / "moments.npy")
-        )
+        teacher = _as_saved(work, head, "teacher.pt")
+        return TorchVerifier(weights, teacher, np.load(work.folder / "moments.npy"))
     earlier = read_arrays(origin / HEAD_FILE, Network)
     verifier = TorchVerifier(weights, head, earlier.moments)
     if (origin / TUNING_FILE).exists():
@@ -98,26 +97,29 @@ def align(work: WorkFolder) -> None:
 def _teacher(work: WorkFolder) -> Callable[[PackedClip], Floats]:
     if work.start:
         verifier = Verifier.load(Model.load(work.start), insist=True)
-        return lambda clip: logits_of_clip(
-            verifier.head, encode_clip(verifier.encoder, work.corpus.samples(clip.span))
-        )
-    head, whisper = _untrained(work, batches.HEAD), work.whisper()
-    schedule = Schedule(
-        work.sizes.teacher_steps, input_scale=1 / STEPS_PER_DEVIATION, threads=work.sizes.workers
+        features = partial(encode_clip, verifier.encoder)
+        return lambda clip: logits_of_clip(verifier.head, features(work.corpus.samples(clip.span)))
+    head, whisper, sizes = _untrained(work, batches.HEAD), work.whisper(), work.sizes
+    schedule = Schedule(sizes.teacher_steps, input_scale=1 / STEPS_PER_DEVIATION, threads=sizes.workers)
+    known = (labels := work.alignment().labels) != UNKNOWN
+    # This copies the features into memory, since random reads from disk would set the pace.
+    fit(
+        head,
+        partial(batches.teacher_batch, whisper[known], labels[known]),
+        schedule,
+        work.folder / "teacher.pt",
     )
-    fit(head, batches.teacher_batches(whisper, work.alignment().labels), schedule, work.folder / "teacher.pt")
-    network = head.export(
-        np.array([[0], [STEPS_PER_DEVIATION]], np.float32).repeat(batches.HEAD.inputs, axis=1)
-    )
+    moments = np.array([[0], [STEPS_PER_DEVIATION]], np.float32).repeat(batches.HEAD.inputs, axis=1)
+    network = head.export(moments)
     return lambda clip: logits_of_clip(network, whisper[clip.span].astype(np.float32))
 
 
 def teach(work: WorkFolder) -> None:
     if not (path := work.folder / "labels.npz").exists():
-        write_arrays(
-            path,
-            label_corpus(work.corpus, _teacher(work), work.states(), work.transcripts, work.sizes.workers),
+        labels = label_corpus(
+            work.corpus, _teacher(work), work.states(), work.transcripts, work.sizes.workers
         )
+        write_arrays(path, labels)
 
 
 def distil(work: WorkFolder) -> None:
@@ -130,12 +132,12 @@ def distil(work: WorkFolder) -> None:
     elif work.pretrained and not (work.folder / "embedded.pt").exists():
         pretrained, clips = read_arrays(work.pretrained / "network.npz", Network), work.corpus.of(SPEECH)
         transfer(network, pretrained, partial(_embedded_inputs, work), clips, work.labels())
-    make_batch = batches.embedded_batches(_sampler(work))
+    make_batch = partial(batches.embedded_batch, _sampler(work))
     fit(network, make_batch, schedule, work.folder / "embedded.pt")
 
 
 def tune(work: WorkFolder) -> None:
-    make_batch = batches.verifier_batches(_sampler(work))
+    make_batch = partial(batches.verifier_batch, _sampler(work))
     schedule = Schedule(
         work.sizes.verifier_steps, FURTHER_RATE, FURTHER_DECAY_SHARE, threads=work.sizes.workers
     )
@@ -157,9 +159,8 @@ def _typical_logits(work: WorkFolder, network: Network) -> Floats:
 
 
 def export(work: WorkFolder) -> None:
-    network = _as_saved(work, _untrained(work, batches.EMBEDDED), "embedded.pt").export(
-        batches.SPECTRUM_MOMENTS
-    )
+    trained = _as_saved(work, _untrained(work, batches.EMBEDDED), "embedded.pt")
+    network = trained.export(batches.SPECTRUM_MOMENTS)
     if work.start and not (work.folder / "text.txt").stat().st_size:
         vocabulary = Model.load(work.start).vocabulary  # a few transcripts would make a poorer one
     else:

@@ -3,7 +3,7 @@
 `streamkws.verifier.convert` builds the same encoder for run time.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -45,27 +45,17 @@ class LowRankLinear(nn.Module):
         return result.unflatten(0, rows.shape[:2])  # type: ignore[no-any-return, no-untyped-call]
 
     def resume(self, tuning: Mapping[str, Floats]) -> None:
-        up, shift = (
-            np.concatenate([tuning[f"{name}.{part}"] for name in self.names]) for part in ("up", "shift")
-        )
-        self.up_weight.data, self.shift.data = (
-            torch.tensor(up).float() / GAIN,
-            torch.tensor(shift).float() / GAIN,
-        )
+        for parameter, part in ((self.up_weight, "up"), (self.shift, "shift")):
+            stacked = np.concatenate([tuning[f"{name}.{part}"] for name in self.names])
+            parameter.data = torch.tensor(stacked).float() / GAIN
         self.down_weight.data = torch.tensor(tuning[f"{self.names[0]}.down"]).float()
 
-    def export(self) -> dict[str, Tensor]:
-        arrays: dict[str, Tensor] = {}
-        count = len(self.names)
-        for name, up, shift in zip(
-            self.names, self.up_weight.chunk(count), self.shift.chunk(count), strict=True
-        ):
-            arrays |= {
-                f"{name}.up": GAIN * up,
-                f"{name}.down": self.down_weight,
-                f"{name}.shift": GAIN * shift,
-            }
-        return arrays
+    def export(self) -> Iterator[tuple[str, Tensor]]:
+        ups, shifts = self.up_weight.chunk(len(self.names)), self.shift.chunk(len(self.names))
+        for name, up, shift in zip(self.names, ups, shifts, strict=True):
+            yield f"{name}.up", GAIN * up
+            yield f"{name}.down", self.down_weight
+            yield f"{name}.shift", GAIN * shift
 
 
 class EncoderLayer(nn.Module):
@@ -131,7 +121,7 @@ class TorchVerifier(nn.Module):
     def tuning(self) -> dict[str, np.typing.NDArray[np.float16]]:
         """What `streamkws.verifier.convert.tuned` applies."""
         parts = (module.export() for module in self.modules() if isinstance(module, LowRankLinear))
-        return {name: _coarse(array.detach().numpy()) for part in parts for name, array in part.items()}
+        return {name: _coarse(array.detach().numpy()) for part in parts for name, array in part}
 
 
 def _coarse(values: Floats) -> np.typing.NDArray[np.float16]:

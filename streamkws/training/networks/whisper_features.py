@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from streamkws.acoustic.features import log_mel_of_clip
-from streamkws.arrays import Bytes, Floats
+from streamkws.arrays import Floats
 from streamkws.files import replacing
 from streamkws.progress import with_progress
-from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus
+from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus, PackedClip
 from streamkws.verifier.encoder import FEATURES, LONGEST_FRAMES, Encoder
 
 STEPS_PER_DEVIATION = 24
@@ -21,30 +21,24 @@ def encode_clip(encoder: Encoder, samples: Floats, longest_frames: int = LONGEST
     return np.concatenate([encoder.encode(np.concatenate(part)) for part in parts])
 
 
-def to_bytes(features: Floats, moments: Floats) -> Bytes:
-    mean, deviation = moments
-    stored: Bytes = (
-        np.rint((features - mean) * (STEPS_PER_DEVIATION / deviation)).clip(-127, 127).astype(np.int8)
-    )
-    return stored
-
-
 def encode_corpus(corpus: Corpus, encoder: Encoder, folder: Path, threads: int) -> None:
     """Writes `whisper.npy`, a row for each frame of the corpus, and the `moments.npy` that standardise it."""
     clips = sorted(corpus.of(SPEECH, HELD_OUT), key=lambda clip: not clip.text)
 
-    def features(index: int) -> Floats:
-        return encode_clip(encoder, corpus.samples(clips[index].span))
+    def features(clip: PackedClip) -> Floats:
+        return encode_clip(encoder, corpus.samples(clip.span))
 
-    sample = np.concatenate([features(index) for index in range(0, len(clips), 1 + len(clips) // 100)])
-    moments = np.array([sample.mean(axis=0), sample.std(axis=0)])
+    sample = np.concatenate([features(clip) for clip in clips[:: 1 + len(clips) // 100]])
+    mean, deviation = moments = np.array([sample.mean(axis=0), sample.std(axis=0)])
     stored = np.lib.format.open_memmap(folder / "whisper.npy", "w+", np.int8, (len(corpus.pcm), FEATURES))
 
-    def store(index: int) -> None:
-        stored[clips[index].span] = to_bytes(features(index), moments)
+    def store(clip: PackedClip) -> None:
+        stored[clip.span] = np.rint((features(clip) - mean) * (STEPS_PER_DEVIATION / deviation)).clip(
+            -127, 127
+        )
 
     with ThreadPoolExecutor(threads) as pool:
-        list(with_progress("encoding", pool.map(store, range(len(clips))), len(clips)))
+        list(with_progress("encoding", pool.map(store, clips), len(clips)))
     stored.flush()
     with replacing(folder / "moments.npy") as unfinished:
         np.save(unfinished, moments)

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from rigs import demo
@@ -7,7 +5,12 @@ from rigs import demo
 from streamkws.corpora.occurrences import Occurrence
 from streamkws.errors import InputError
 from streamkws.model.folder import Model, shipped_folder
-from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult, first_stage_of
+from streamkws.training.confidence.keyword_runs import (
+    KeywordRun,
+    KeywordRunResult,
+    LabelledSpeech,
+    first_stage_of,
+)
 from streamkws.training.confidence.steps import fit_confidence
 from streamkws.training.confidence.trials import Trials
 
@@ -17,9 +20,7 @@ def test_a_run_tells_hits_from_false_alarms_by_the_rule_of_evaluate(demo_samples
     stage = first_stage_of(Model.load(shipped_folder("en")), [phrase])
 
     def hits(*said):
-        speech = SimpleNamespace(
-            hours=1.0, narrowband=False, samples=lambda: [demo_samples], occurrences=lambda: said
-        )
+        speech = LabelledSpeech(lambda: [demo_samples], said, hours=1.0)
         return set(KeywordRun(0, speech, stage, [phrase]).search().trials.hit.tolist())
 
     assert hits(Occurrence(phrase, start_s, end_s)) == hits(Occurrence(phrase, 0, end_s - 0.7)) == {True}
