@@ -12,8 +12,7 @@ from streamkws.pipeline.scoring import Pipeline
 from streamkws.search.graph import Word
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.pronounce import Pronouncer, Pronunciation
-from streamkws.tools.advice.distance import PronunciationIndex
-from streamkws.tools.advice.sound_alikes import SoundAlikes
+from streamkws.tools.advice.sound_alikes import PronunciationIndex, SoundAlikes
 
 GRADES = ("excellent", "good", "fair", "poor")
 RISK_LIMITS = (0.1, 0.2, 0.35)  # between the grades

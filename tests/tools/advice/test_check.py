@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from streamkws.cli import run
 from streamkws.spotter import Spotter
 from streamkws.text.phones import SYMBOLS
-from streamkws.tools.advice.distance import PronunciationIndex, _swap_costs
 from streamkws.tools.advice.review import grade
+from streamkws.tools.advice.sound_alikes import PronunciationIndex, _swap_costs
 
 KEYWORDS = """
 keywords:

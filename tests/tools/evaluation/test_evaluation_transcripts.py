@@ -9,8 +9,7 @@ from streamkws.model.folder import SHIPPED, Model
 from streamkws.pipeline.samples import scores_of
 from streamkws.text.lexicon import Lexicon
 from streamkws.text.pronounce import language_of
-from streamkws.tools.evaluation.transcript import MentionFinder, Transcript
-from streamkws.tools.evaluation.truth import GroundTruth
+from streamkws.tools.evaluation.truth import GroundTruth, MentionFinder, Transcript
 
 
 @pytest.mark.parametrize(
