@@ -1,4 +1,4 @@
-"""A recording's channels, each through a stream of its own.
+"""Searches each of a recording's channels with a stream of its own.
 
 Their mean would not do: people who talk at once mask each other in it, and opposite polarities cancel.
 """
@@ -21,12 +21,14 @@ MEMORY_S = 60.0  # after its end, for a channel that decides later still
 
 
 class ChannelDetection(NamedTuple):
+    """A detection, with the channel that it came from."""
+
     channel: int  # from 1
     detection: Detection
 
 
 class EachChannel:
-    """Reports what each channel holds, by the keywords' ends."""
+    """Reports every channel's detections, in the order of their ends."""
 
     def __init__(self, new_stream: Callable[[int], Stream], sample_rate: int) -> None:
         self._new_stream, self._sample_rate = new_stream, sample_rate
@@ -96,7 +98,7 @@ class AnyChannel(EachChannel):
             self._recent.popleft()
 
     def _catch_up(self, channel: int) -> None:
-        """From a whole second, so that its frames lie where they would in a stream that had heard it all."""
+        """Starts a channel at a whole second, so that its frames lie where they would have from the start."""
         kept_from = self._recent[0][0] if self._recent else self._position
         start = max((self._position // self._sample_rate - LEAD_S) * self._sample_rate, kept_from)
         stream = self._begin(channel, start)
@@ -104,7 +106,7 @@ class AnyChannel(EachChannel):
             stream.feed(widened(frames, channel)[max(start - at, 0) :, channel - 1])
 
     def _release(self, until_s: float) -> list[ChannelDetection]:
-        """A near miss never silences a detection, so asking for them changes no other result."""
+        """Returns the detections that end by `until_s`, once each. A near miss never silences a detection."""
         released = []
         for each in [each for each in self._waiting if each.detection.end <= until_s]:
             self._waiting.remove(each)

@@ -32,7 +32,7 @@ def read_lines(path: Path) -> list[str]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which then takes the place of `path`. It has the same suffix, as numpy wants."""
+    """Gives a path to write to, which then replaces `path`. It has the same suffix, as numpy wants."""
     unfinished = path.with_suffix(f".part{path.suffix}")
     try:
         yield unfinished
@@ -42,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def make_private_folder(path: Path) -> None:
-    """Makes it, and its missing parents, for this user alone. A folder that exists is left as it is."""
+    """Makes a folder and its missing parents private to this user. One that exists is left as it is."""
     if not path.parent.exists():
         make_private_folder(path.parent)
     path.mkdir(mode=0o700, exist_ok=True)
@@ -75,12 +75,12 @@ def save_private(path: Path, data: bytes) -> None:
 
 
 def unfinished_path(path: Path) -> Path:
-    """Where `save_private` writes first. The folder may be the user's, so it is a name that no user picks."""
+    """Returns where `save_private` writes first. The folder may be the user's, so no user picks this name."""
     return path.with_suffix(".streamkws-part")
 
 
 def sync_folder(path: Path) -> None:
-    """A new name is durable only once its folder is. Windows cannot open a folder."""
+    """Flushes a folder, which makes a new name in it durable. Windows cannot open a folder."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""Progress bars, which share a terminal with results and messages. Without a terminal there are none."""
+"""Draws progress bars, which share a terminal with results and messages. A log file gets none."""
 
 import contextlib
 import logging

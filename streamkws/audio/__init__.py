@@ -1,1 +1,1 @@
-"""Audio in: files, raw samples, and the buffer between capture and decoding."""
+"""Brings audio in, from files and raw samples, and buffers it between capture and decoding."""

@@ -1,4 +1,4 @@
-"""Cutting audio into blocks of one size."""
+"""Cuts audio into blocks of one size, and mixes or repeats its channels."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,14 +11,14 @@ OPPOSITE_CORRELATION = -0.5
 
 
 def widened(frames: Floats, channels: int) -> Floats:
-    """The last channel stands in for those that are missing, as mono sounds from both of two speakers."""
+    """Repeats the last channel for those that are missing, as mono sounds from both of two speakers."""
     if frames.shape[1] >= channels:
         return frames
     return frames[:, np.minimum(np.arange(channels), frames.shape[1] - 1)]
 
 
 def reblock(chunks: Iterable[Floats], block_samples: int) -> Iterator[Floats]:
-    """The same samples in blocks of `block_samples` along the first axis; only the last may be shorter."""
+    """Yields the same samples in blocks of `block_samples` along the first axis. The last may be shorter."""
     rest: Floats = np.empty(0, np.float32)
     damage = None
     try:
@@ -43,7 +43,7 @@ def check_channel(channel: int, n_channels: int) -> None:
 
 
 def mix_down(frames: Floats) -> Floats:
-    """The mean of the channels: (frames, channels) -> (frames,)."""
+    """Returns the mean of the channels, from (frames, channels) to (frames,)."""
     n_channels = frames.shape[1]
     if n_channels == 1:
         return frames[:, 0]
@@ -53,7 +53,7 @@ def mix_down(frames: Floats) -> Floats:
 
 
 def in_phase_means(chunks: Iterable[Floats]) -> Iterator[Floats]:
-    """As `mix_down`, but a channel that has so far been the opposite of the first is turned over first."""
+    """Mixes each chunk down, after inverting any channel that has so far been the opposite of the first."""
     products = np.zeros((1, 1))
     for frames in chunks:
         if (n_channels := frames.shape[1]) > 1:

@@ -1,4 +1,4 @@
-"""A stand-in for a few lost packets."""
+"""Makes up the audio of a few lost packets."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""One file's packets become frames of samples, and the gaps that keep them at a player's times."""
+"""Decodes one file's packets into frames of samples, and the gaps that keep them at a player's times."""
 
 import itertools
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ _ROUNDING_S = 0.002
 
 
 class Gap(NamedTuple):
+    """A stretch of time for which the file has no samples."""
+
     seconds: float
     is_damage: bool  # or else silence that the recorder left out
 
@@ -99,7 +101,7 @@ class _StampClock:
 
 
 class _ByteClock:
-    """Without timestamps, lost bytes are taken to have lasted as long as the others did."""
+    """Keeps time without timestamps, by taking lost bytes to have lasted as long as the others did."""
 
     def __init__(self, demuxer: Demuxer) -> None:
         self._is_bare = demuxer.format in _BARE
@@ -117,11 +119,11 @@ class _ByteClock:
             self._reach = position + size
 
     def gap_before(self, frame: av.AudioFrame) -> Gap | None:
-        """A recorded stream begins within a frame, and that is no damage."""
+        """Returns the gap that lost bytes left. A stream may begin within a frame, which is no damage."""
         lost_bytes, self._lost_bytes = self._lost_bytes if self._good_s else 0, 0
         self._good_s += frame.samples / frame.sample_rate
         return Gap(lost_bytes * self._good_s / self._good_bytes, is_damage=True) if lost_bytes else None
 
     def ends_in_damage(self) -> bool:
-        """The last packet holds whatever followed the frames, which the demuxer answers for."""
+        """Leaves out the last packet, which holds whatever followed the frames. The demuxer checks that."""
         return self._lost_bytes - self._last_size >= LEAST_AUDIO_BYTES

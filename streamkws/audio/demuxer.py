@@ -1,4 +1,4 @@
-"""One file's packets, from FFmpeg's libraries through PyAV, and where in the input they leave off."""
+"""Reads one file's packets with FFmpeg's libraries, through PyAV, and tracks where in the input they end."""
 
 import re
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ class Demuxer:
 
     @property
     def duration_s(self) -> float:
-        """By the header, or else estimated, or else 0."""
+        """The duration that the header states, or else an estimate, or else 0."""
         if self.stream.duration and self.stream.time_base:
             return float(self.stream.duration * self.stream.time_base)
         return (self.container.duration or 0) / av.time_base
@@ -74,7 +74,7 @@ class Demuxer:
         return packets
 
     def is_cut_short(self, decoded_s: float) -> bool:
-        """Once the packets have ended: whether the header promised more. An estimate is no promise."""
+        """Tells, after the last packet, whether the header promised more. An estimate is no promise."""
         if self._wav_bytes is not None:
             return self._reach + LEAST_AUDIO_BYTES < self._wav_bytes
         if self.format == "mov" and self._n_packets >= len(self.stream.index_entries):
@@ -83,7 +83,7 @@ class Demuxer:
         return is_stated and self.stream.duration is not None and decoded_s + _SLACK_S < self.duration_s
 
     def leaves_off_at(self) -> int:
-        """Once the packets have ended: the offset in the input of the first byte that nothing explains."""
+        """Returns, after the last packet, the offset in the input of the first byte that nothing explains."""
         offset, end = self._after_structure(), self.part.end
         offset = self.part.source.after_chunks(offset, "big" if self.format == "aiff" else "little")
         return end if end is not None and offset + LEAST_AUDIO_BYTES > end else offset
@@ -104,7 +104,7 @@ class Demuxer:
         return end
 
     def _demuxed(self) -> Iterator[Packet]:
-        """Goes on after damage."""
+        """Yields the track's packets, and goes on after damage."""
         stream = self.stream
         for other in self.container.streams:
             other.discard = Discard.default if other is stream else Discard.all
@@ -134,7 +134,7 @@ class Demuxer:
         return sum(name == self.container.format.name for _, name, _ in logs)
 
     def _timed_by_page(self, packets: Iterator[Packet]) -> Iterator[Packet]:
-        """An Ogg page is stamped with its end, so FFmpeg shows a gap only after the page that follows it."""
+        """Mends the times. An Ogg page is stamped with its end, so FFmpeg shows a gap one page late."""
         rate = 1 / (self.stream.time_base or 1)
         held: list[Packet] = []
         for packet in packets:
@@ -150,7 +150,7 @@ class Demuxer:
         yield from _ending_at(held, end, _LEAST_OGG_GAP_S * rate)
 
     def _outrunning(self, packets: Iterator[Packet]) -> Iterator[Packet]:
-        """After a crash, the audio goes on beyond the size that the header last gave."""
+        """Also yields the audio beyond the size that the header gives, as a recorder's crash leaves it."""
         if (first := next(packets, None)) is None:
             return
         self._note_wav_size(first_byte := first.pos or 0)
@@ -169,7 +169,7 @@ class Demuxer:
             yield packet
 
     def _note_wav_size(self, first_byte: int) -> None:
-        """FFmpeg replaces a size that is too large, and does not tell."""
+        """Reads the size from the header itself, since FFmpeg silently replaces one that is too large."""
         if self.format in ("wav", "w64"):
             head = self.part.head
             before = self.part.source.read(self.part.start + first_byte - 8, 8)
@@ -179,7 +179,7 @@ class Demuxer:
 
 
 def _options(part: InputPart) -> dict[str, str]:
-    """Nothing but the part may be opened: it needs no protocol, and none is allowed."""
+    """Returns FFmpeg's options. They allow no protocol, so that nothing but the part can be opened."""
     options = {
         "format_whitelist": ",".join((*SIZED, *FRAMED, *OTHERS)),
         "protocol_whitelist": "none",
@@ -203,7 +203,7 @@ def _ending_at(packets: list[Packet], end: int | None, least_shift: float) -> li
 
 
 def _in_multiples(part: InputPart, block_bytes: int) -> Iterator[bytes]:
-    """The rest of the part in whole blocks, and then what is left over."""
+    """Yields the rest of the part in whole blocks, and then what is left over."""
     pending = b""
     while arrived := part.read(_LARGEST_PACKET_BYTES):
         pending += arrived

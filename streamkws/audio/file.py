@@ -1,4 +1,4 @@
-"""Audio files and pipes, read in flat memory."""
+"""Reads audio files and pipes, in memory that does not grow with their length."""
 
 import contextlib
 import itertools
@@ -37,11 +37,11 @@ class AudioFile:
         return self._source.position
 
     def chunks(self) -> Iterator[Floats]:
-        """The channels, mixed into one."""
+        """Yields the samples with the channels mixed into one."""
         return in_phase_means(self.frames())
 
     def frames(self) -> Iterator[Floats]:
-        """Arrays of (frames, channels), at the times that a player shows. A later one may have more channels.
+        """Yields (frames, channels) at the times that a player shows. A later array may have more channels.
 
         Silence stands in for damage. Unless the whole input was read, InputError follows the last array.
         """
@@ -96,7 +96,7 @@ class _Headerless(AudioFile):
 
 
 class _WithHeader(AudioFile):
-    """The channels of all its audio tracks lie side by side."""
+    """A file that describes its own format. The channels of all its audio tracks lie side by side."""
 
     _when_empty = "no audio follows its header"
 
@@ -129,7 +129,7 @@ class _WithHeader(AudioFile):
 
 
 def _side_by_side(tracks: Sequence[AudioTrack], block_samples: int) -> Iterator[Floats]:
-    """A track that has ended is silent."""
+    """Joins the tracks' channels. A track that has ended is silent."""
     for blocks in itertools.zip_longest(*(reblock(track.frames(), block_samples) for track in tracks)):
         whole = [
             np.empty((0, track.channels), np.float32) if block is None else block
@@ -141,7 +141,7 @@ def _side_by_side(tracks: Sequence[AudioTrack], block_samples: int) -> Iterator[
 
 @contextlib.contextmanager
 def open_audio(path: str, raw: PcmFormat | None = None) -> Iterator[AudioFile]:
-    """Open a file, a named pipe or `-`. The format comes from `raw` or the header, never from the name."""
+    """Opens a file, a named pipe or `-`. The format comes from `raw` or the header, never from the name."""
     name = "standard input" if path == STANDARD_INPUT else path
     with contextlib.ExitStack() as stack:
         try:

@@ -1,4 +1,4 @@
-"""Which files of a folder are audio."""
+"""Finds the audio files in a folder."""
 
 import os
 from collections import Counter
@@ -18,13 +18,15 @@ RAW_SUFFIXES = (".raw", ".pcm", ".sln", ".sln16", ".ul", ".ulaw", ".al", ".alaw"
 
 @dataclass
 class Listing:
+    """A folder's audio files, with what was left out and what could not be read."""
+
     files: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)  # by suffix, or by what they are
     unreadable: list[OSError] = field(default_factory=list)
 
 
 def list_folder(folder: str, suffixes: Collection[str]) -> Listing:
-    """By name, each folder's files before its subfolders. Hidden files and folders do not count."""
+    """Lists files by name, each folder's before its subfolders'. Hidden files and folders do not count."""
     listing = Listing()
     for parent, folders, names in os.walk(folder, onerror=listing.unreadable.append):
         folders[:] = _visible(folders)
@@ -41,7 +43,7 @@ def list_folder(folder: str, suffixes: Collection[str]) -> Listing:
 
 
 def is_special(path: Path) -> bool:
-    """Opening a named pipe would wait for a writer. A broken link is not special, and so gets its error."""
+    """Tells a pipe or a device, whose opening could wait. A broken link is neither, and so gets its error."""
     return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113 (Path's can raise)
 
 

@@ -1,4 +1,4 @@
-"""Whatever numbers a caller gives become samples at a full scale of 1."""
+"""Scales whatever numbers a caller gives into samples at a full scale of 1."""
 
 import logging
 
@@ -19,7 +19,7 @@ BROKEN_S = 1.0  # of nothing but NaN and infinity, which is then mentioned
 
 
 class Level:
-    """One stream's full scale. It follows the samples one by one, so the size of blocks plays no part."""
+    """Tracks one stream's full scale. It goes sample by sample, so the size of blocks plays no part."""
 
     def __init__(self, sample_rate: int) -> None:
         self._sample_rate = sample_rate
@@ -28,7 +28,7 @@ class Level:
         self._has_warned = False
 
     def scaled(self, block: np.typing.NDArray[np.generic]) -> Floats:
-        """A copy, in which NaN and infinity are silence, before they can poison a filter's state."""
+        """Returns a scaled copy, in which NaN and infinity are silence before they can poison a filter."""
         with np.errstate(over="ignore"):
             samples = np.array(block, np.float32)
         self.n_samples += len(samples)
@@ -45,7 +45,7 @@ class Level:
 
 @kernel
 def _scale(samples: Floats, state: Doubles, longest_hold: float) -> int:
-    """In place. Returns the number of samples that were NaN or infinite."""
+    """Scales the samples in place, and returns the number that were NaN or infinite."""
     full_scale, hold, n_large, last_size, n_broken = state[0], state[1], state[2], state[3], 0
     for i in range(len(samples)):
         size = abs(samples[i])

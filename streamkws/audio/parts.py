@@ -1,4 +1,4 @@
-"""The bytes of a file or a pipe, and where the files that were joined in it begin and end.
+"""Reads the bytes of a file or a pipe, and finds where the files that were joined in it begin and end.
 
 FFmpeg reads one file, and stops without a word where its header says. So it is shown one part at a time, and
 the bytes that it leaves are accounted for.
@@ -33,7 +33,7 @@ class InputFile:
 
     @property
     def size(self) -> int:
-        """Of a pipe, what has arrived so far."""
+        """The number of bytes. Of a pipe, it counts those that have arrived so far."""
         return os.fstat(self._descriptor).st_size
 
     def read(self, offset: int, least: int, most: int = 0) -> bytes:
@@ -47,7 +47,7 @@ class InputFile:
         return signatures.ALL.begin(self.read(offset, HEAD_BYTES))
 
     def after_tags(self, offset: int) -> int:
-        """Any program may have put ID3 and APE tags before or after any format."""
+        """Skips ID3 and APE tags, which any program may have put before or after any format."""
         while head := self.read(offset, HEAD_BYTES):
             if tag := _ID3V2.match(head):
                 offset += tag.end() + sum(byte << 7 * place for place, byte in enumerate(tag[1][::-1]))
@@ -61,7 +61,7 @@ class InputFile:
         return offset
 
     def after_chunks(self, offset: int, byte_order: Literal["little", "big"]) -> int:
-        """In WAV and AIFF, a chunk is a name and a size. One that does not fit into the file is none."""
+        """Skips WAV and AIFF chunks, each a name and a size. One that does not fit into the file is none."""
         while chunk := re.match(rb"\0?[ -~]{4}(....)", self.read(offset, HEAD_BYTES), re.DOTALL):
             end = offset + chunk.end() + int.from_bytes(chunk[1], byte_order)
             if self.has_header_at(offset + chunk.end() - 8) or not self._reaches(offset, end):
@@ -70,7 +70,7 @@ class InputFile:
         return offset
 
     def after_boxes(self, offset: int) -> int:
-        """In MP4, a box is a size and a name. A second `ftyp` begins another file."""
+        """Skips MP4 boxes, each a size and a name. A second `ftyp` begins another file."""
         start = offset
         while box := re.match(rb"(....)([ -~]{4})(.{,8})", self.read(offset, HEAD_BYTES), re.DOTALL):
             size = int.from_bytes(box[3] if box[1] == b"\0\0\0\1" else box[1]) or self.size - offset
@@ -81,7 +81,7 @@ class InputFile:
         return offset
 
     def after_pages(self, offset: int) -> int:
-        """In Ogg, a page's header ends with the number of its segments, whose sizes follow."""
+        """Skips Ogg pages. A page's header ends with the number of its segments, whose sizes follow."""
         while page := re.match(rb"OggS.{22}(.)", self.read(offset, HEAD_BYTES), re.DOTALL):
             sizes = self.read(offset + page.end(), ord(page[1]))
             offset += page.end() + len(sizes) + sum(sizes)
@@ -92,7 +92,7 @@ class InputFile:
 
 
 class InputPipe(InputFile):
-    """It can be read again only a little way back."""
+    """A pipe, read by offset. It can be read again only a little way back."""
 
     is_pipe = True
 

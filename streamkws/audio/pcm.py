@@ -1,4 +1,4 @@
-"""Headerless samples to floats, scaled as those of files are, so that a call and a file agree."""
+"""Decodes headerless samples into floats, scaled as those of files are, so that a call and a file agree."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Decode = Callable[[bytes], Floats]
 
 
 def _by_table(codec: str) -> Decode:
-    """For samples of one byte. FFmpeg decodes all 256 once, as calling it for each packet is slow."""
+    """Makes a decoder of one-byte samples. FFmpeg decodes all 256 once, as a call for each packet is slow."""
     decoder = cast(av.AudioCodecContext, av.CodecContext.create(codec, "r"))
     decoder.sample_rate, decoder.layout = 8000, "mono"
     table = floats_of(decoder.decode(av.Packet(bytes(range(256))))[0])[:, 0]
@@ -54,6 +54,8 @@ ENCODINGS: dict[str, tuple[int, Decode]] = {
 
 @dataclass(frozen=True)
 class PcmFormat:
+    """The encoding, rate and channels of samples that have no header."""
+
     encoding: str
     sample_rate: int
     channels: int = 1
@@ -64,11 +66,11 @@ class PcmFormat:
         return ENCODINGS[self.encoding][0] * self.channels
 
     def frames(self, data: bytes) -> Floats:
-        """(frames, channels) from a whole number of frames."""
+        """Decodes a whole number of frames into (frames, channels)."""
         return ENCODINGS[self.encoding][1](data).reshape(-1, self.channels)
 
     def decode(self, data: bytes) -> Floats:
-        """Mono samples from a whole number of frames."""
+        """Decodes a whole number of frames into mono samples."""
         if self.channels == 1:
             return ENCODINGS[self.encoding][1](data)
         frames = self.frames(data)

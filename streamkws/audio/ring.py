@@ -1,4 +1,4 @@
-"""The bounded buffer between capture and decoding."""
+"""Buffers a bounded amount of audio between capture and decoding."""
 
 import threading
 from collections import deque
@@ -14,7 +14,7 @@ _SAMPLE_BYTES = 4
 
 @dataclass(slots=True)
 class _Stretch:
-    """Unbroken audio, and the break before it."""
+    """A stretch of unbroken audio, with the length of the break before it."""
 
     gap: int | None
     data: bytearray = field(default_factory=bytearray)
@@ -34,7 +34,7 @@ class RingBuffer:
         self.dropped = 0  # samples that gave way, in all
 
     def write(self, samples: Floats) -> None:
-        """When full, the oldest samples give way."""
+        """Appends samples. When the buffer is full, the oldest ones give way."""
         data = samples.astype(np.float32, copy=False).tobytes()
         with self._lock:
             self._runs[-1].data += data
@@ -54,7 +54,7 @@ class RingBuffer:
                 self._drop(len(self._runs[0].data) // _SAMPLE_BYTES)
 
     def read(self, most: int) -> tuple[int | None, Floats]:
-        """The length of the break that comes first, if one does, and unbroken samples that follow it."""
+        """Returns the length of the break that comes first, if one does, and unbroken samples after it."""
         with self._lock:
             run = self._runs[0]
             gap, run.gap = run.gap, None

@@ -1,4 +1,4 @@
-"""Decoded frames, which are short and may change their format, become long chunks of floats at one rate."""
+"""Gathers decoded frames, which are short and may change their format, into long chunks at one rate."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _MOST_UPSAMPLING = 100
 
 
 def floats_of(frame: av.AudioFrame) -> Floats:
-    """(frames, channels), at full scale 1."""
+    """Returns a frame's samples as (frames, channels), at full scale 1."""
     n_channels, form = frame.layout.nb_channels, frame.format
     is_whole = form.name[0] in "su"
     dtype = np.dtype(f"{form.name[0].replace('s', 'i') if is_whole else 'f'}{form.bytes}")
@@ -32,7 +32,7 @@ def floats_of(frame: av.AudioFrame) -> Floats:
 
 
 class Chunker:
-    """Its chunks never have fewer channels than an earlier one had."""
+    """Joins frames into chunks of floats. A chunk never has fewer channels than an earlier one had."""
 
     def __init__(self, sample_rate: int, channels: int, *, is_live: bool) -> None:
         self._sample_rate, self._channels = sample_rate, channels
@@ -73,7 +73,7 @@ class Chunker:
         return ready
 
     def _taken(self, n_samples: int) -> list[Floats]:
-        """0 takes all."""
+        """Takes so many samples from the queue, or all of them if the number is 0."""
         if (frame := self._queue.read(n_samples)) is None:
             return []
         floats = floats_of(frame)

@@ -1,4 +1,4 @@
-"""How files and tags begin, and a quick search for those beginnings among the bytes of audio."""
+"""Knows how files and tags begin, and searches quickly for those beginnings among the bytes of audio."""
 
 import re
 
@@ -34,6 +34,8 @@ _BOX_SIZE_BYTES = 4  # stand before `ftyp`
 
 
 class Signatures:
+    """A set of the byte patterns with which files and tags begin."""
+
     def __init__(self, known: dict[bytes, bytes]) -> None:
         self._pattern = re.compile(
             b"|".join(re.escape(word) + rest for word, rest in known.items()), re.DOTALL
@@ -46,7 +48,7 @@ class Signatures:
         return bool(self._pattern.match(head, _BOX_SIZE_BYTES * head.startswith(b"ftyp", _BOX_SIZE_BYTES)))
 
     def find(self, data: bytes, start: int) -> int | None:
-        """The first from `start` on. The pattern alone would take longer than decoding does."""
+        """Returns the offset of the first from `start` on. A plain search would be slower than decoding."""
         pairs = np.frombuffer(data, np.uint16, len(data) // 2)
         for even in (2 * np.flatnonzero(self._is_pair.take(pairs))).tolist():
             found = self._pattern.match(data, even) or self._pattern.match(data, even - 1)
@@ -60,6 +62,6 @@ _OF_WRAPPERS, _UNWRAPPED = Signatures(_WRAPPERS), Signatures(_WRAPPERS | _CONTAI
 
 
 def endings_of(head: bytes) -> Signatures:
-    """Those that cannot be part of the file that begins so."""
+    """Returns the signatures that cannot lie inside the file that begins with `head`, and so end it."""
     is_broadcast = b"G" in head[:5:4]  # MPEG-TS has only this byte to be known by
     return _UNWRAPPED if is_broadcast or _OF_WRAPPERS.begin(head) else ALL

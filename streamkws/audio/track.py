@@ -1,4 +1,4 @@
-"""One audio track, from the first byte of its input to the last."""
+"""Decodes one audio track, from the first byte of its input to the last."""
 
 import logging
 from collections.abc import Iterator
@@ -20,12 +20,14 @@ _NOT_FOR_PIPES = "it is damaged, or its index is at its end, where a pipe cannot
 
 
 class Damage(NamedTuple):
+    """A stretch of a track that could not be decoded."""
+
     start_s: float
     seconds: float
 
 
 class AudioTrack:
-    """Files that were joined end to end follow each other on one clock, at the first one's rate.
+    """One track of an input. Files that were joined in it share one clock, at the first one's rate.
 
     `frames` gives silence in place of damage, and notes it in `damage`. It raises InputError if it cannot
     reach the input's end.
@@ -86,7 +88,7 @@ class AudioTrack:
                 log.warning("%s: cut short; searched the %.2f s it holds", self._source.name, chunker.seconds)
 
     def _go_on(self, done_s: float) -> bool:
-        """The guard: what is left of the input must be tags, padding, or the next part."""
+        """Opens the next part, if there is one. Anything else that is left must be tags or padding."""
         source, part = self._source, self._demuxer.part
         if source.is_pipe and self._demuxer.format == "mov" and not done_s:
             raise InputError(_NOT_FOR_PIPES)

@@ -1,4 +1,4 @@
-"""`streamkws calibrate`: a copy of a model whose false-alarm budget holds on the user's own audio."""
+"""`streamkws calibrate` makes a copy of a model whose false-alarm budget holds on the user's own audio."""
 
 import json
 import logging
@@ -70,7 +70,7 @@ def _plan(args: Namespace) -> RecalibrationPlan:
 
 
 def _sample(utterances: list[Utterance], most_hours: float) -> list[Utterance]:
-    """At random, since a corpus is usually sorted by speaker or by day; but in their own order."""
+    """Picks at random, since a corpus is usually sorted by speaker or day, and keeps the order."""
     chosen, seconds = set(), 0.0
     for utterance in random.Random(0).sample(utterances, len(utterances)):
         if seconds >= most_hours * 3600:

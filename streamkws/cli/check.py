@@ -1,4 +1,4 @@
-"""`streamkws check`: how keywords will be heard, and how good they are."""
+"""`streamkws check` shows how keywords are pronounced, and how good they are."""
 
 import json
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""`streamkws evaluate`: hits and false alarms on the user's recordings."""
+"""`streamkws evaluate` measures hits and false alarms on the user's recordings."""
 
 import json
 import logging

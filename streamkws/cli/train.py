@@ -1,4 +1,4 @@
-"""`streamkws train`: from a corpus and a lexicon to a model folder."""
+"""`streamkws train` makes a model folder from a corpus and a lexicon."""
 
 import logging
 from argparse import Namespace

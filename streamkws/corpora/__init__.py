@@ -1,4 +1,4 @@
-"""Recordings with transcripts or time labels, in the layouts that people keep them in."""
+"""Reads recordings with transcripts or time labels, in the layouts that people keep them in."""
 
 from streamkws.corpora.faults import BadRows
 from streamkws.corpora.layouts import read_corpus

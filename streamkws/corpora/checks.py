@@ -1,4 +1,4 @@
-"""What is asked of every row, whatever its layout."""
+"""Checks every row of a corpus against its audio file and the other rows, whatever its layout."""
 
 import contextlib
 import functools
@@ -24,7 +24,7 @@ _LONGEST_S = 1e7  # a header that claims more holds a placeholder
 def checked(
     rows: Iterable[Utterance], check: Callable[[Utterance], object], faults: Faults
 ) -> list[Utterance]:
-    """The good rows, once each, with absolute paths and durations. A file's labels become one utterance."""
+    """Returns the good rows, once each, with absolute paths and durations. A file's labels are joined."""
     header, decoded_s = functools.cache(_header), functools.cache(_decoded_s)
     firsts: dict[tuple[RecordingSide, float, float | None], Utterance] = {}
     labels: dict[RecordingSide, dict[Label, None]] = {}
@@ -62,7 +62,7 @@ def _header(path: Path) -> _Header:
 
 
 def _decoded_s(path: Path) -> float:
-    """Damage is reported when the audio is used."""
+    """Measures a file by decoding it. Damage is reported later, when the audio is used."""
     n_frames = 0
     with open_audio(str(path)) as audio, contextlib.suppress(InputError):
         for frames in audio.frames():
@@ -71,7 +71,7 @@ def _decoded_s(path: Path) -> float:
 
 
 def existing(path: Path) -> Path:
-    """macOS writes an accent as a character of its own, and to Linux that is another name."""
+    """Finds the file, also if its accents are encoded the other way, as macOS and Linux differ in that."""
     for spelt in (path, *(Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))):
         if spelt.is_file():
             return spelt
@@ -87,7 +87,7 @@ def _late_time(row: Utterance, file_s: float) -> float | None:
 
 
 def _timed(row: Utterance, header: _Header, decoded_s: Callable[[Path], float]) -> Utterance:
-    """A header's duration may be stale, or an estimate, so no row is refused on its word."""
+    """Gives a row its duration. A header's may be stale or an estimate, so no row is refused on its word."""
     file_s = header.duration_s if _late_time(row, header.duration_s) is None else decoded_s(header.path)
     if (late_s := _late_time(row, file_s)) is not None:
         raise InputError(f"{late_s:g} s is past the end of {row.audio}, at {file_s:.2f} s")

@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 class BadRows(InputError):
-    """Each of `faults` is one line, and has been logged."""
+    """The error that follows a list of bad rows. Each of `faults` is one line, and has been logged."""
 
     def __init__(self, faults: list[str]) -> None:
         super().__init__(f"{len(faults)} bad row{'s' * (len(faults) > 1)}, listed above; nothing was done")
@@ -18,6 +18,8 @@ class BadRows(InputError):
 
 
 class Faults:
+    """Collects the problems of many rows, to report them together in the order of their lines."""
+
     def __init__(self) -> None:
         self._lines: list[str] = []
 

@@ -1,4 +1,4 @@
-"""Tells the layouts apart, and checks every row before any long work."""
+"""Tells a corpus's layout from its path, and reads Kaldi, LibriSpeech and plain folders."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +21,7 @@ _FLAC_PIPE = re.compile(r"flac(?: -[cds]+)+ (\S+) ?\|")  # only decodes, so the 
 def read_corpus(
     *paths: Path, check: Callable[[Utterance], object] = lambda _: None, skip_bad: bool = False
 ) -> list[Utterance]:
-    """Each path is a table, a Kaldi, LibriSpeech or Common Voice folder, an audio file, or a folder of those.
+    """Reads tables, Kaldi, LibriSpeech and Common Voice folders, audio files, and folders of those.
 
     `check` may raise InputError to add a fault of the caller's own. Every fault is logged with its line;
     then BadRows is raised, unless `skip_bad` is set and something is left.
@@ -74,7 +74,7 @@ def _read_librispeech(chapters: list[Path], faults: Faults) -> Iterator[Utteranc
 
 
 def read_keyed(path: Path, faults: Faults) -> dict[str, tuple[str, str]]:
-    """For each line's first word, the line's origin and its other words."""
+    """Maps each line's first word to the line's origin and its other words."""
     entries: dict[str, tuple[str, str]] = {}
     for number, line in enumerate(read_lines(path), 1):
         if not line.isspace():
@@ -116,7 +116,7 @@ def _segment(entry: str) -> tuple[str, float, float | None]:
 
 
 def _file(folder: Path, entry: str) -> Path:
-    """Kaldi's paths start at the recipe's folder, which is usually the current one, or above the data."""
+    """Finds a file of wav.scp. Kaldi's paths start at its recipe's folder: the current one, or one above."""
     if flac := _FLAC_PIPE.fullmatch(entry):
         entry = flac[1]
     if entry.endswith("|"):

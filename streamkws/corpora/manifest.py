@@ -1,4 +1,4 @@
-"""A table with a row for each utterance or each time label. Common Voice's lists are such tables."""
+"""Reads a table with a row for each utterance or each time label. Common Voice's lists are such tables."""
 
 import math
 import os
@@ -30,7 +30,7 @@ _ANSWERS = dict.fromkeys(("yes", "true", "1", "x"), True) | dict.fromkeys(("no",
 
 
 def read_manifest(path: Path, faults: Faults) -> Iterator[Utterance]:
-    """With time labels, each row comes as an utterance of its own, with that one label or none."""
+    """Yields an utterance for each row. In a table of time labels, it has that row's label or none."""
     table = read_table(path, COLUMNS, faults, is_data=partial(_names_audio, path.parent))
     if table.rows and {"text", "keyword"} <= table.rows[0].cells.keys():
         raise InputError(f"{path}: it has both transcripts and keywords; remove or rename one of the columns")
@@ -62,7 +62,7 @@ def read_manifest(path: Path, faults: Faults) -> Iterator[Utterance]:
 
 
 def _names_audio(folder: Path, cells: dict[str, str]) -> bool:
-    """A transcript or a file's name may begin with "#" too."""
+    """Tells a row from a comment by its audio file, since a transcript or a name may begin with "#" too."""
     return os.path.isfile(folder / cells["audio"].replace("\\", "/"))  # noqa: PTH113 - Path fails on long text
 
 

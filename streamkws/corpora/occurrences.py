@@ -1,4 +1,4 @@
-"""The places where keywords are said, and the rule that matches a detection with them.
+"""Matches a detection with the places where its keyword is said.
 
 A detection belongs to an occurrence if it ends between the occurrence's start and `LATE_S` after its end. One
 that belongs to none is a false alarm. `evaluate`, `calibrate` and `train` all go by this rule.

@@ -1,4 +1,4 @@
-"""The samples of utterances, in flat memory.
+"""Reads the samples of utterances, in memory that does not grow with a file's length.
 
 A file is decoded once and forwards, however many segments it has: some telephone formats cannot seek.
 """
@@ -15,18 +15,20 @@ from streamkws.corpora.utterance import Utterance, by_file
 
 
 class UtteranceAudio(NamedTuple):
+    """An utterance with its samples, which are decoded as they are read."""
+
     utterance: Utterance
     sample_rate: int
     chunks: Iterator[Floats]  # read them before asking for the next sound
 
 
 def sounds_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
-    """As `channels_of`, but mixed into one."""
+    """Yields what `channels_of` does, with the channels mixed into one."""
     return (sound._replace(chunks=in_phase_means(sound.chunks)) for sound in channels_of(utterances))
 
 
 def channels_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
-    """In the order of `by_file`. Chunks are (frames, channels), with the utterance's own if it names one."""
+    """Yields each utterance's audio as (frames, channels), or its one channel, in the order of `by_file`."""
     for (path, channel), segments in by_file(utterances).items():
         with open_audio(str(path)) as audio:
             tape, rate = _SegmentReader(audio, channel), audio.sample_rate
@@ -37,7 +39,7 @@ def channels_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
 
 
 class _SegmentReader:
-    """Keeps only the chunks that the next segment needs too."""
+    """Reads one file's segments in turn, and keeps only the chunks that the next segment needs too."""
 
     def __init__(self, audio: AudioFile, channel: int | None) -> None:
         self._audio, self._chunks, self._position = audio, audio.frames(), 0

@@ -1,4 +1,4 @@
-"""TSV and CSV files, as spreadsheets save them and as scripts write them."""
+"""Reads TSV and CSV files, as spreadsheets save them and as scripts write them."""
 
 import csv
 import re
@@ -17,11 +17,15 @@ _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N
 
 
 class TableRow(NamedTuple):
+    """One row of a table, with its file and line for messages."""
+
     origin: str
     cells: dict[str, str]  # of the known columns that the table has
 
 
 class ParsedTable(NamedTuple):
+    """A table's headings and its rows of data."""
+
     headings: list[str]  # in lower case, with underscores between words
     delimiter: str
     rows: list[TableRow]
@@ -33,7 +37,7 @@ def read_table(
     faults: Faults,
     is_data: Callable[[dict[str, str]], bool],
 ) -> ParsedTable:
-    """`columns` has each known column's other names. The first is required, and marks the header.
+    """Reads the `columns`, each of which lists its other names. The first is required, and marks the header.
 
     A line that begins with "#" is a comment, unless its cells pass `is_data`.
     """
@@ -57,7 +61,7 @@ def read_table(
 
 
 def _is_cut_within_quotes(cells: list[str]) -> bool:
-    """A lone mark is text: a sentence that is cut from a book often has one."""
+    """Tells whether a pair of curly quotes spans cells. A lone mark is text, as in a line from a book."""
     opened = next((at for at, cell in enumerate(cells) if re.fullmatch("[“„][^“”]*", cell)), len(cells))
     return any(re.fullmatch("[^“„”]*[“”]", cell) for cell in cells[opened + 1 :])
 
@@ -70,7 +74,7 @@ def _headings(cells: list[str]) -> list[str]:
 
 
 def _header(path: Path, lines: list[str], column: str, others: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    """Some scripts write it as a comment, so those are tried too, but last."""
+    """Finds the header's line, delimiter and headings. A comment may be the header, but is tried last."""
     for above, line in sorted(
         enumerate(lines[:HEADER_LINES]), key=lambda each: bool(_COMMENT.match(each[1]))
     ):
@@ -95,7 +99,7 @@ def _places(
 
 
 def _records(path: Path, lines: list[str], skipped: int, delimiter: str) -> list[tuple[int, list[str]]]:
-    """Each record's first line, and its cells."""
+    """Returns the number of each record's first line, and its cells."""
     csv.field_size_limit(LONGEST_CELL)
     padded = delimiter != "\t"
     reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=padded)

@@ -1,4 +1,4 @@
-"""Times as people write them: 75.5, 75,5 or 1:15.5."""
+"""Parses times as people write them: 75.5, 75,5 or 1:15.5."""
 
 import re
 import unicodedata
@@ -24,7 +24,7 @@ def seconds(text: str, *, decimal_commas: bool = False) -> float:
 
 
 def span(start: str, end: str, *, decimal_commas: bool = False) -> tuple[float, float | None]:
-    """An empty start is the file's beginning, and an empty end is its end."""
+    """Parses a start and an end. An empty start is the file's beginning, and an empty end is its end."""
     start_s = seconds(start or "0", decimal_commas=decimal_commas)
     end_s = seconds(end, decimal_commas=decimal_commas) if end else None
     if end_s is not None and end_s <= start_s:

@@ -1,4 +1,4 @@
-"""What every layout is read into."""
+"""Every layout of a corpus is read into these records."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Label(NamedTuple):
-    """Where a phrase is said, in seconds from the start of its file."""
+    """A phrase and the time at which it is said, in seconds from the start of its file."""
 
     phrase: str
     start_s: float
@@ -46,7 +46,7 @@ class Utterance:
 
 
 def by_file(utterances: Iterable[Utterance]) -> dict[RecordingSide, list[Utterance]]:
-    """Files come in the order of their first mention, and a file's segments in the order of their starts.
+    """Groups utterances by file, in the order of first mention, with each file's sorted by their starts.
 
     A channel that is named counts as a file of its own.
     """

@@ -1,1 +1,1 @@
-"""From typed text to pronunciations."""
+"""Turns typed text into pronunciations."""

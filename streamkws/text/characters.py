@@ -1,4 +1,4 @@
-"""Fold typed text into ASCII letters, digits, punctuation and the symbols that have a reading."""
+"""Folds typed text into ASCII letters, digits, punctuation and the symbols that have a reading."""
 
 import unicodedata
 
@@ -33,7 +33,7 @@ _AFTER_DECOMPOSING = {
 
 
 def fold(text: str) -> str:
-    """Strip accents and silent punctuation, keeping case. A character with no reading is refused."""
+    """Strips accents and silent punctuation, and keeps case. A character with no reading is refused."""
     return " ".join("".join(map(_fold_character, text)).split())
 
 

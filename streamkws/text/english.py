@@ -1,4 +1,4 @@
-"""English: numbers and symbols are read out, and a word that the lexicon lacks is guessed."""
+"""Pronounces English text."""
 
 import re
 import unicodedata
@@ -16,6 +16,8 @@ from streamkws.text.words import WordPronouncer
 
 
 class English(Language):
+    """The rules of English, by which numbers and symbols are read out and unlisted words are guessed."""
+
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)
         self._words = WordPronouncer(lexicon)
@@ -44,7 +46,7 @@ class English(Language):
         )
 
     def readings_of(self, text: str) -> list[str]:
-        """The usual reading, and each that departs from it in one piece."""
+        """Returns the usual reading, and each that departs from it in one piece."""
         pieces = list(read(fold(text)))
         usual = [readings[0] for readings in pieces]
         others = (

@@ -1,4 +1,4 @@
-"""What reading any language takes. By itself this reads one that has a lexicon and no rules."""
+"""Defines what the rest of the package asks of a language."""
 
 import itertools
 import unicodedata
@@ -19,7 +19,7 @@ Guesses = dict[str, list[Pronunciation]]
 
 
 def normalised(text: str) -> str:
-    """In lower case, with one form of each letter and of the apostrophe."""
+    """Returns the text in lower case, with one form of each letter and of the apostrophe."""
     return unicodedata.normalize("NFKC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
@@ -29,13 +29,15 @@ def check_length(text: str) -> None:
 
 
 class Language:
+    """Reads a language by its lexicon and no rules. English and Mandarin add their rules to it."""
+
     syllabic = False  # whether a phone's states depend on its own syllable alone
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
 
     def words_of(self, text: str) -> list[str]:
-        """A transcript's words, spelt as the lexicon would."""
+        """Splits a transcript into words, spelt as the lexicon spells them."""
         words = []
         for chunk in normalised(text).split():
             inner = chunk.strip("".join(c for c in chunk if unicodedata.category(c).startswith("P")))
@@ -49,19 +51,19 @@ class Language:
         return words
 
     def units_of(self, text: str) -> list[str]:
-        """The pieces between which a keyword may begin and end."""
+        """Splits a text into the pieces between which a keyword may begin and end."""
         return self.words_of(text)
 
     def filler_words_of(self, text: str) -> list[str]:
         return self.words_of(text)
 
     def transcribe(self, words: Sequence[str]) -> tuple[tuple[Phones, ...], ...]:
-        """The pronunciations of each of a text's words or units, or an InputError."""
+        """Returns the pronunciations of each of a text's words or units, or raises InputError."""
         self.check_listed(words)
         return tuple(map(self.lexicon.lookup, words))
 
     def say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
-        """A keyword's pronunciations, the usual one first. Whatever was guessed is noted in `guesses`."""
+        """Returns a keyword's pronunciations, the usual one first, and notes any guess in `guesses`."""
         check_length(text)
         words = self.words_of(text)
         self.check_listed(words, advice='; use words that it has under "sounds_like", or give "phones"')
@@ -70,11 +72,11 @@ class Language:
         )
 
     def readings_of(self, text: str) -> list[str]:
-        """A keyword in words, the usual way first, if it has numbers or symbols that are read out."""
+        """Spells out a keyword that has numbers or symbols, in each way that it is read, the usual first."""
         return []
 
     def parse(self, typed: str) -> tuple[Phones, ...]:
-        """The words of a keyword's `phones`."""
+        """Parses a keyword's `phones` into words."""
         words = phones.split(typed, example=" ".join(next(iter(self.lexicon))[1][0]))
         symbols = self.lexicon.symbols
         if unknown := dict.fromkeys(phone for word in words for phone in word if phone not in symbols):
@@ -85,7 +87,7 @@ class Language:
         return words
 
     def is_vowel(self, phone: str) -> bool:
-        """For a phone without its digit. In Mandarin the finals count as vowels."""
+        """Tells whether a phone, without its digit, is a vowel. In Mandarin the finals count as vowels."""
         return bool(phone) and unicodedata.normalize("NFD", phone)[0] in _VOWEL_LETTERS
 
     def check_listed(self, words: Sequence[str], advice: str = "") -> None:
@@ -93,7 +95,7 @@ class Language:
             raise InputError(f"the lexicon lacks {', '.join(missing)}{advice}")
 
     def segmented(self, text: str, longest: int) -> list[str]:
-        """Text without spaces as the fewest listed words. Of equals, that with the fewest lone characters."""
+        """Cuts text without spaces into the fewest listed words, and then the fewest lone characters."""
         best = [(0.0, 0)]
         for stop in range(1, len(text) + 1):
             starts = range(max(stop - longest, 0), stop - 1)
@@ -108,5 +110,5 @@ class Language:
 
 
 def _is_in_word(character: str) -> bool:
-    """Symbols count, since they are spoken: better an unknown word than one that is silently dropped."""
+    """Tells letters from separators. Symbols are spoken, so they count, and are not silently dropped."""
     return character in "'%&@#" or unicodedata.category(character)[0] in "LMNS"

@@ -1,4 +1,4 @@
-"""Guess the pronunciation of a word with a joint-sequence n-gram (Bisani and Ney, 2008).
+"""Guesses the pronunciation of a word with a joint-sequence n-gram (Bisani and Ney, 2008).
 
 A graphone is one letter with the zero, one or two phones that it stands for. Words are read from their last
 letter, since English stress and vowel length depend on what follows.
@@ -73,7 +73,7 @@ class LetterToSound:
         )
 
     def guess(self, word: str) -> tuple[Phones, ...]:
-        """The likeliest pronunciation of a word of a to z and apostrophes, and the next if it is close."""
+        """Returns the likeliest phones for a word of a to z and apostrophes, and the next if it is close."""
         likeliest: dict[Phones, Phones] = {}
         mass: dict[Phones, float] = defaultdict(float)
         for phones, probability in self._search(word):
@@ -83,7 +83,7 @@ class LetterToSound:
         return tuple(phones for phones in best if mass[phones] >= SECOND_GUESS_RATIO * mass[best[0]])
 
     def _search(self, word: str) -> list[tuple[Phones, float]]:
-        """The paths that survive a beam search, best first, with their relative probabilities."""
+        """Returns the paths that survive a beam search, best first, with their relative probabilities."""
         empty = np.full((1, self.order), -1, np.int32)
         empty[:, 0] = 0
         histories = self._extend(empty, np.array([EDGE]))[1][:, 0]
@@ -103,7 +103,7 @@ class LetterToSound:
         return list(zip(spoken, (weights * _STRESS_PRIOR[primaries]).tolist(), strict=True))
 
     def _extend(self, histories: Ints, choices: Longs) -> tuple[Doubles, Ints]:
-        """P(choice | history), shape (paths, choices), and the new histories, (paths, choices, order).
+        """Returns P(choice | history) as (paths, choices), and new histories as (paths, choices, order).
 
         `histories[p, n]` is the node of path p's last n graphones, or -1 where the trie lacks it.
         """

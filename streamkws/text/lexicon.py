@@ -1,4 +1,4 @@
-"""The pronouncing dictionary of a model folder.
+"""Reads and writes the pronouncing dictionary of a model folder.
 
 Its header line names the rules that go with it. Then the file has a line for each word, sorted by byte: the
 word and its pronunciations, separated by tabs. It is searched as it lies, since parsing it would slow every
@@ -22,6 +22,8 @@ ENGLISH, MANDARIN, PLAIN = "en", "zh", "plain"
 
 
 class Lexicon:
+    """A model's pronouncing dictionary, in which words are found by binary search."""
+
     def __init__(self, folder: Path) -> None:
         path = folder / FILE_NAME
         try:
@@ -35,11 +37,11 @@ class Lexicon:
 
     @cached_property
     def symbols(self) -> frozenset[str]:
-        """Every phone that it uses, with its digit."""
+        """The set of all phones that it uses, each with its digit."""
         return frozenset(b" ".join(re.findall(rb"\t(.*)", self._text)).decode().split())
 
     def lookup(self, word: str) -> tuple[Phones, ...]:
-        """Every pronunciation of a lower-case word, in dictionary order; none if it is unknown."""
+        """Returns every pronunciation of a lower-case word, in dictionary order, or none if it is unknown."""
         key = word.encode(errors="replace")
         start = bisect.bisect_left(range(len(self._text)), key, key=self._word_around)
         if start == len(self._text) or self._word_around(start) != key:
@@ -47,11 +49,11 @@ class Lexicon:
         return _parse(self._text[start : self._text.index(b"\n", start)])[1]
 
     def has_ending(self, phones: Phones) -> bool:
-        """Whether any word's pronunciation ends with these."""
+        """Tells whether any word's pronunciation ends with these phones."""
         return bool(re.search(rf"{re.escape(' '.join(phones))}[\t\n]".encode(), self._text))
 
     def __iter__(self) -> Iterator[tuple[str, tuple[Phones, ...]]]:
-        """Each word with its pronunciations, in sorted order."""
+        """Yields each word with its pronunciations, in sorted order."""
         return map(_parse, self._text.splitlines())
 
     def _word_around(self, offset: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Mandarin: simplified or traditional characters, pinyin and numbers, as initials and toned finals."""
+"""Pronounces Mandarin text, as initials and toned finals."""
 
 import itertools
 import re
@@ -35,6 +35,8 @@ _DIGITS = str.maketrans("0123456789", "零一二三四五六七八九")
 
 
 class Mandarin(Language):
+    """The rules of Mandarin, which read simplified and traditional characters, pinyin and numbers."""
+
     syllabic = True
 
     @cached_property
@@ -159,7 +161,7 @@ def _syllables(way: Pronunciation) -> tuple[Syllable, ...]:
 
 
 def _read_letters(letters: str, phrase: str, guesses: Guesses) -> Ways:
-    """Pinyin; but capitals among characters, or that are not pinyin, are spelt."""
+    """Reads letters as pinyin, but spells capitals that stand among characters or are not pinyin."""
     syllables = pinyin.parse(letters)
     if re.fullmatch("[A-Z]+", letters) and (not syllables or re.search(f"[{HAN}]", phrase)):
         names = "".join(_LETTER_NAMES.split()[ord(letter) - ord("A")] for letter in letters)
@@ -173,7 +175,7 @@ def _read_letters(letters: str, phrase: str, guesses: Guesses) -> Ways:
 
 
 def _as_spoken(way: Pronunciation, typed_as_pinyin: bool) -> Ways:
-    """A third tone rises before another: always in a pair, by choice in a longer run and at the end.
+    """Raises a third tone before another: always in a pair, and by choice in a longer run and at the end.
 
     The lexicon has the changing tones of 一 and 不, but pinyin may be either or a word that sounds like it.
     """
@@ -194,12 +196,12 @@ def _as_spoken(way: Pronunciation, typed_as_pinyin: bool) -> Ways:
 
 
 def _joined(way: Pronunciation) -> Pronunciation:
-    """A short keyword is one word, so that the filler's own copy of it is known and left out."""
+    """Makes a short keyword one word, so that the filler's own copy of it is known and left out."""
     return replace(way, words=(sum(way.words, ()),)) if 0 < len(way.words) <= LONGEST_FILLER_WORD else way
 
 
 def _number_readings(written: str, following: str = "") -> list[str]:
-    """In characters. `following` is the text after the number."""
+    """Returns a number's readings in characters, the usual one first. `following` is the text after it."""
     if written.endswith("%"):
         return [f"百分之{reading}" for reading in _amounts(written[:-1])[:1]]
     if ":" in written:

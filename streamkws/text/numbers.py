@@ -1,4 +1,4 @@
-"""The ways in which people read a number aloud, the usual one first."""
+"""Lists the ways in which people read a number aloud in English, the usual one first."""
 
 import re
 from functools import cache
@@ -37,7 +37,7 @@ def digit_by_digit(digits: str) -> list[str]:
 
 
 def quantity(written: str) -> list[str]:
-    """An amount of something, such as "150", "1,500" or "3.5"."""
+    """Reads an amount of something, such as "150", "1,500" or "3.5"."""
     whole, point, decimals = written.replace(",", "").partition(".")
     if point:
         heads = quantity(whole) if whole.strip("0") else ["zero", "", "oh"]
@@ -57,7 +57,7 @@ def quantity(written: str) -> list[str]:
 
 
 def bare(written: str) -> list[str]:
-    """A number with no unit, which may also be a year, a room, a model or a telephone number."""
+    """Reads a number with no unit, which may also be a year, a room, a model or a telephone number."""
     if written == "0":
         return digit_by_digit(written)
     if not written.isdigit() or (len(written) <= 2 and written[0] != "0"):
@@ -81,7 +81,7 @@ def _last_pair(digits: str) -> str:
 
 
 def telephone(written: str) -> list[str]:
-    """Groups of digits between hyphens: digit by digit, or each group in its usual way."""
+    """Reads groups of digits between hyphens, digit by digit or each group in its usual way."""
     groups = written.split("-")
     grouped = " ".join(bare(group)[0] for group in groups)
     hundreds = " ".join((bare if group.endswith("00") else digit_by_digit)(group)[0] for group in groups)
@@ -93,7 +93,7 @@ def ordinal(written: str) -> list[str]:
 
 
 def fraction(numerator: str, denominator: str) -> list[str]:
-    """A proper fraction with a small denominator; no reading for anything else, such as "24/7"."""
+    """Reads a proper fraction with a small denominator. Anything else, such as "24/7", gets no reading."""
     above, below = int(numerator), int(denominator)
     if not 0 < above < below <= 16:
         return []
@@ -115,7 +115,7 @@ def clock(hours: str, minutes: str) -> list[str]:
 
 
 def money(sign: str, written: str, scale: str) -> list[str]:
-    """`scale` is empty or a word such as "million"."""
+    """Reads an amount of money. `scale` is empty or a word such as "million"."""
     unit, units, cent, cents = CURRENCIES[sign]
     whole, _, decimals = written.partition(".")
     if scale or len(decimals) not in (0, 2):

@@ -1,4 +1,4 @@
-"""CMUdict's ARPAbet phone set, and pronunciations typed in it."""
+"""Defines CMUdict's ARPAbet phone set, and parses pronunciations that are typed in it."""
 
 from streamkws.errors import InputError
 
@@ -16,7 +16,7 @@ _OFTEN_WEAK = {"OW": 1, "UW": 1, "IH": 2, "IY": 2, "ER": 3, "AH": 3}
 
 
 def unstressed(phones: Phones) -> Phones:
-    """Without the digit that marks a stress or a tone, in any language."""
+    """Returns the phones without the digit that marks a stress or a tone, in any language."""
     return tuple(phone[:-1] if len(phone) > 1 and phone[-1] in "0123456789" else phone for phone in phones)
 
 
@@ -28,7 +28,7 @@ def split(typed: str, example: str) -> tuple[Phones, ...]:
 
 
 def parse(text: str) -> tuple[Phones, ...]:
-    """Read typed ARPAbet: any case, stress optional, and "|" between words."""
+    """Reads typed ARPAbet, in any case, with or without stress, and with "|" between words."""
     words = split(text.upper(), example="HH EY1 | DH EH1 R")
     unknown = [phone for word in words for phone in word if phone not in SYMBOLS + VOWELS]
     if unknown:
@@ -40,7 +40,7 @@ def parse(text: str) -> tuple[Phones, ...]:
 
 
 def _with_stress(phones: Phones) -> Phones:
-    """Give each unmarked vowel its usual stress, and the word a primary stress if it lacks one."""
+    """Gives each unmarked vowel its usual stress, and the word a primary stress if it lacks one."""
     unmarked = [index for index, phone in enumerate(phones) if phone in VOWELS]
     stress = {index: "0" if phones[index] in _OFTEN_WEAK else "2" for index in unmarked}
     if unmarked and not any(phone.endswith("1") for phone in phones):

@@ -1,4 +1,4 @@
-"""Mandarin's syllables: how they are spelt, their initials and finals, and how their tones change."""
+"""Parses pinyin into Mandarin's syllables, and changes their tones as speech does."""
 
 import re
 import unicodedata
@@ -58,6 +58,8 @@ _LONGEST_SPELLING = 6
 
 
 class Syllable(NamedTuple):
+    """A Mandarin syllable, as it is spoken and not as it is spelt."""
+
     initial: str  # may be empty
     final: str
     tone: int
@@ -83,7 +85,7 @@ def phones_of(syllables: Sequence[Syllable]) -> Phones:
 
 
 def parse(written: str) -> list[Syllable] | None:
-    """A word such as "nǐhǎo", "ni3hao3" or "nihao"; None if it is not pinyin."""
+    """Parses a word such as "nǐhǎo", "ni3hao3" or "nihao". Returns None if it is not pinyin."""
     plain = unicodedata.normalize("NFD", written.lower())
     plain = plain.replace("u:", "v").replace("\N{LATIN SMALL LETTER ALPHA}", "a")
     plain = re.sub(f"u([{''.join(_MARKS)}]?)\N{COMBINING DIAERESIS}", r"v\1", plain)
@@ -103,7 +105,7 @@ def parse(written: str) -> list[Syllable] | None:
 
 
 def _split(letters: str, tones: Sequence[int]) -> list[Syllable] | None:
-    """By the standard's rule: within a word, a, e and o begin a syllable only if nothing else fits."""
+    """Cuts letters into syllables. As is standard, a, e and o begin an inner one only as a last resort."""
     best: list[tuple[int, list[Syllable]] | None] = [(0, [])]
     for stop in range(1, len(letters) + 1):
         options = []
@@ -119,7 +121,7 @@ def _split(letters: str, tones: Sequence[int]) -> list[Syllable] | None:
 
 
 def with_sandhi(syllables: Sequence[Syllable]) -> tuple[Syllable, ...]:
-    """A third tone before another is spoken as a second."""
+    """Turns a third tone before another into a second, as it is spoken."""
     following = [*(syllable.tone for syllable in syllables[1:]), ANY_TONE]
     return tuple(
         syllable.with_tone(2) if syllable.tone == after == 3 else syllable

@@ -1,4 +1,4 @@
-"""Turn a keyword into every pronunciation that the search should listen for."""
+"""Turns a keyword into every pronunciation that the search needs, in the language of a model's lexicon."""
 
 import logging
 import re
@@ -45,7 +45,7 @@ class Pronouncer:
         self.language = language_of(Lexicon(folder))
 
     def pronounce(self, keyword: Keyword) -> tuple[Pronunciation, ...]:
-        """At least one pronunciation, the usual one first, or an InputError. Guesses are logged."""
+        """Returns one pronunciation or more, the usual one first, or raises InputError. It logs guesses."""
         guesses: Guesses = {}
         try:
             found = distinct(self._pronunciations(keyword, guesses))
@@ -82,7 +82,7 @@ def _name(keyword: Keyword) -> str:
 
 
 def refuse_templates(text: str, lexicon: Lexicon) -> None:
-    """A word that the lexicon lists is a word, whatever its signs."""
+    """Refuses search operators and templates, which would be read out or dropped. Listed words pass."""
     words = unicodedata.normalize("NFKC", text).split()
     plain = " ".join("x" if not word.isalnum() and lexicon.lookup(word.lower()) else word for word in words)
     for pattern, problem in _SYNTAX.items():

@@ -1,4 +1,4 @@
-"""One way to say a phrase, and how lists of them, likeliest first, combine."""
+"""Defines a pronunciation, and combines lists of them so that the likeliest stay first."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ Provenance = Literal["dictionary", "guessed", "sounds_like", "phones"]
 
 @dataclass(frozen=True)
 class Pronunciation:
-    """The phones of each spoken word. The source is "guessed" if any of the words is."""
+    """One way to say a phrase, as the phones of each word. It counts as guessed if any word is."""
 
     words: tuple[Phones, ...]
     source: Provenance
 
     def __str__(self) -> str:
-        """In the form that a keyword's `phones` takes."""
+        """Writes it in the form that a keyword's `phones` takes."""
         return " | ".join(" ".join(phones) for phones in self.words)
 
 
@@ -32,12 +32,12 @@ def distinct(pronunciations: Iterable[Pronunciation]) -> list[Pronunciation]:
 
 
 def any_of(readings: Iterable[Sequence[Pronunciation]]) -> list[Pronunciation]:
-    """Merge the readings by turns, so that the variants of one cannot crowd out another."""
+    """Merges the readings by turns, so that the variants of one cannot crowd out another."""
     return distinct(filter(None, chain.from_iterable(zip_longest(*readings))))
 
 
 def in_sequence(parts: Iterable[Sequence[Pronunciation]]) -> list[Pronunciation]:
-    """The ways to say the parts one after another, MAX_PRONUNCIATIONS at most.
+    """Returns the ways to say the parts one after another, MAX_PRONUNCIATIONS at most.
 
     Those that depart from the first choice in the fewest parts come first, so every variant of every part
     appears once before any two are combined.

@@ -1,4 +1,4 @@
-"""Cut folded text into pieces, and give the words that each piece may be read as."""
+"""Cuts folded English text into pieces, and gives the words that each piece may be read as."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -68,7 +68,7 @@ def _dotted(letters: str, ending: str) -> list[Readings]:
 
 
 def _label(letters: str) -> list[Readings]:
-    """A few letters next to digits or an ampersand, as in "A4", "ps5" or "AT&T"."""
+    """Reads a few letters next to digits or an ampersand, as in "A4", "ps5" or "AT&T"."""
     spelt = _dotted(letters, "")[0]
     return [spelt if len(letters) == 1 else [letters, *spelt]]
 
@@ -115,7 +115,7 @@ _RULES: list[tuple[str, Callable[..., list[Readings]]]] = [
 
 
 def read(folded: str) -> Iterator[Readings]:
-    """The readings of each piece in turn. Words keep their case, and a letter to be spelt is written "a."."""
+    """Yields the readings of each piece. Words keep their case, and a letter to be spelt is written "a."."""
     position = 0
     while position < len(folded):
         matches = ((re.compile(pattern, re.I).match(folded, position), reader) for pattern, reader in _RULES)

@@ -1,4 +1,4 @@
-"""Pronounce one written word: from the dictionary, from known parts, letter by letter, or by a guess."""
+"""Pronounces one written English word."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,6 +21,8 @@ _CAMEL_PART = re.compile(r"[A-Z]{2,}'?s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z']+")
 
 
 class WordPronouncer:
+    """Pronounces a word from the dictionary, from known parts, letter by letter, or by a guess."""
+
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
 
@@ -29,7 +31,7 @@ class WordPronouncer:
         return LetterToSound.load(self._lexicon.folder)
 
     def say(self, word: str, shouted: bool) -> list[Pronunciation]:
-        """At least one pronunciation of a word of ASCII letters, with any apostrophes, hyphens or final dot.
+        """Pronounces a word of ASCII letters, with any apostrophes, hyphens or final dot, in one way or more.
 
         Capitals suggest an acronym, unless the whole phrase is in capitals (`shouted`).
         """
@@ -101,7 +103,7 @@ class WordPronouncer:
         return [Pronunciation((phones,), "guessed") for phones in self._letter_to_sound.guess(word)]
 
     def _splits(self, word: str) -> list[tuple[str, ...]]:
-        """The most even ways to cut a word into the fewest dictionary words."""
+        """Returns the most even ways to cut a word into the fewest dictionary words."""
         # Many short parts would match by chance.
         for count in range(2, min(max(2, len(word) // 4), MAX_COMPOUND_PARTS) + 1):
             if splits := sorted(self._cut(word, count), key=lambda split: -min(map(len, split))):
@@ -122,7 +124,7 @@ def _singulars(word: str) -> list[str]:
 
 
 def _with_s(stems: Iterable[Pronunciation]) -> list[Pronunciation]:
-    """Add the ending of a plural or a possessive."""
+    """Adds the ending of a plural or a possessive."""
     return [replace(stem, words=(*stem.words[:-1], _plus_s(stem.words[-1]))) for stem in stems]
 
 
@@ -137,6 +139,6 @@ def _as_guesses(pronunciations: Iterable[Pronunciation]) -> list[Pronunciation]:
 
 
 def _with_new_sounds(known: list[Pronunciation], extra: list[Pronunciation]) -> list[Pronunciation]:
-    """Add those that differ by more than stress and word edges."""
+    """Adds those of `extra` that differ from the known ones by more than stress and word edges."""
     sounds = {unstressed(sum(said.words, ())) for said in known}
     return known + [said for said in extra if unstressed(sum(said.words, ())) not in sounds]

@@ -1,1 +1,1 @@
-"""What users run to choose keywords and to measure and tune a model: check, evaluate and calibrate."""
+"""These tools choose keywords, and measure and tune a model: `check`, `evaluate` and `calibrate`."""

@@ -1,1 +1,1 @@
-"""The recipes that build a model folder. Spotting imports none of them."""
+"""This package trains a model folder, beginning at `recipe.py`. Spotting imports none of it."""

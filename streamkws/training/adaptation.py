@@ -1,4 +1,4 @@
-"""The recipe's step that gives adaptation its Gaussians and its reference speech, from held-out speech."""
+"""Takes from held-out speech what adaptation needs: the bottlenecks' Gaussians and the reference speech."""
 
 import numpy as np
 

@@ -34,7 +34,7 @@ LexiconEntry = tuple[str, tuple[Phones, ...]]
 def _align_pass(
     letters: Longs, phones: Longs, offsets: Longs, emission: Doubles, counts: Doubles, spans: Longs
 ) -> None:
-    """One expectation step of aligning each letter with zero, one or two phones.
+    """Makes one expectation step of aligning each letter with zero, one or two phones.
 
     Word w runs from `offsets[w]` to `offsets[w + 1]`, each a pair of (letter, phone) offsets. `emission` is
     P(first phone, second phone | letter), where 0 means no phone; expected counts are added to `counts`.
@@ -70,7 +70,7 @@ def _align_pass(
 
 
 def align(entries: Sequence[LexiconEntry]) -> list[list[Graphone]]:
-    """Cut every pronunciation into graphones, by expectation-maximisation."""
+    """Cuts every pronunciation into graphones, by expectation-maximisation."""
     pairs = [(word, phones) for word, sounds in entries for phones in sounds if len(phones) <= 2 * len(word)]
     letters = np.array([LETTERS.index(letter) for word, _ in pairs for letter in word])
     sounds = np.array([_PHONE_INDEX[phone] for _, phones in pairs for phone in unstressed(phones)])
@@ -118,7 +118,7 @@ def _count(sequences: Sequence[Sequence[int]], vocabulary: int) -> list[_NgramLe
 
 
 def _discounts(counts: Longs) -> Doubles:
-    """Modified Kneser-Ney discounts for counts of 0, 1, 2 and more (Chen and Goodman, 1998)."""
+    """Returns modified Kneser-Ney discounts for counts of 0, 1, 2 and more (Chen and Goodman, 1998)."""
     n = np.bincount(counts, minlength=5)[1:5] + 1.0
     r = np.arange(1, 4)
     estimates = r - (r + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:] / n[:-1]
@@ -126,7 +126,7 @@ def _discounts(counts: Longs) -> Doubles:
 
 
 def _smooth(levels: Sequence[_NgramLevel], kept: Sequence[Flags]) -> list[tuple[Doubles, Doubles]]:
-    """For each level, its n-grams' own probabilities and their histories' backoff weights.
+    """Returns, for each level, its n-grams' own probabilities and their histories' backoff weights.
 
     A kept n-gram counts once towards its suffix, as in Kneser-Ney; a pruned one hands down its whole count
     (Siivola, Hirsimäki and Virpioja, 2007).
@@ -145,7 +145,7 @@ def _smooth(levels: Sequence[_NgramLevel], kept: Sequence[Flags]) -> list[tuple[
 
 
 def _prune(levels: Sequence[_NgramLevel]) -> list[Flags]:
-    """Keep the MAX_NGRAMS n-grams that add most to the likelihood of the training words."""
+    """Marks the MAX_NGRAMS n-grams that add most to the likelihood of the training words."""
     gains = []
     lower = np.array([1 / len(levels[0].count)])
     everything = [np.ones(len(level.count), bool) for level in levels]
@@ -199,7 +199,7 @@ def edit_distance(a: Phones, b: Phones) -> int:
 
 
 def evaluate(model: LetterToSound, entries: Sequence[LexiconEntry]) -> dict[str, float]:
-    """Error rates in percent, each word against the nearest of its dictionary pronunciations."""
+    """Returns error rates in per cent, with each word against the nearest of its listed pronunciations."""
     guessed = [(model.guess(word) or ((),), truths) for word, truths in entries]
     figures = {"words with a second guess": 100 * sum(len(g) > 1 for g, _ in guessed) / len(guessed)}
     conditions: list[tuple[str, int, Callable[[Phones], Phones]]] = [

@@ -1,4 +1,4 @@
-"""Build a model folder's lexicon from a checkout of CMUdict."""
+"""Reads lexicons that have a line for each pronunciation. As a program, it builds a model's from CMUdict."""
 
 import argparse
 import re
@@ -47,7 +47,7 @@ def _entry(text: str) -> tuple[str, Phones]:
 
 
 def build(cmudict: Path, folder: Path) -> None:
-    """Write the lexicon and CMUdict's licence into `folder`."""
+    """Writes the lexicon and CMUdict's licence into `folder`."""
     source = cmudict / "cmudict.dict"
     entries = read_plain_lexicon(source)
     if odd := {phone for ways in entries.values() for way in ways for phone in way}.difference(SYMBOLS):
@@ -57,7 +57,7 @@ def build(cmudict: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description="Build a model folder's lexicon from a checkout of CMUdict.")
     parser.add_argument("cmudict", type=Path, help="the folder that holds cmudict.dict and LICENSE")
     parser.add_argument("folder", type=Path, help="the model folder to write into")
     arguments = parser.parse_args()

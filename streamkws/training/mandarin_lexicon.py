@@ -28,7 +28,7 @@ Reading = tuple[Syllable, ...]
 
 
 def _reading(spellings: Sequence[str]) -> Reading | None:
-    """None for the few syllables without a vowel, and the like."""
+    """Parses a word's pinyin. Returns None for the few syllables without a vowel, and the like."""
     parsed = [pinyin.parse(spelling) or [] for spelling in spellings]
     if any(len(each) != 1 for each in parsed):
         return None
@@ -42,7 +42,7 @@ def _table(path: Path) -> dict[str, list[str]]:
 def _character_readings(
     listed: Mapping[str, str], phrases: Mapping[str, Reading], uses: Mapping[str, int]
 ) -> dict[str, list[Syllable]]:
-    """Each character's first reading, and the others that common words show."""
+    """Returns each character's first reading, and the others that common words show."""
     in_phrases: dict[str, Counter[Syllable]] = defaultdict(Counter)
     for word, reading in phrases.items():
         for character, syllable in zip(word, reading, strict=True):

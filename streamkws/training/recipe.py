@@ -1,4 +1,4 @@
-"""From a corpus to a model folder. Run it again, and it goes on where it stopped."""
+"""Takes a corpus through the steps that make a model folder. A second run goes on where the first stopped."""
 
 import hashlib
 import importlib.util
@@ -33,6 +33,8 @@ Step = Callable[[WorkFolder], None]
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that `streamkws train` was asked to do."""
+
     corpora: Sequence[Path]
     target: Path
     work: Path
@@ -47,7 +49,7 @@ class Recipe:
 
 
 def train(recipe: Recipe, only: Collection[str] = ()) -> None:
-    """Everything is checked before anything is written. `only` names some of the steps."""
+    """Runs the steps, or `only` those named. Everything is checked before anything is written."""
     steps = _steps(recipe)
     if unknown := set(only) - {"prepare", *steps}:
         raise InputError(f"there is no step {', '.join(sorted(unknown))}; use prepare, {', '.join(steps)}")
@@ -111,7 +113,7 @@ def _digest(path: Path) -> str:
 
 
 def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) -> None:
-    """Both must be empty, or else hold this very training: no model is lost, and no stale result is used."""
+    """Refuses folders that hold anything but this training, so no model is lost and no stale result used."""
     listing = [(str(row.side), row.start_s, row.end_s, row.role, row.speaker, row.text) for row in rows]
     settings = {
         "corpus": hashlib.sha256(json.dumps(listing).encode()).hexdigest(),

@@ -1,4 +1,4 @@
-"""The sizes of the recipe's steps. The command line reads this too, so it imports nothing slow."""
+"""Sets the sizes of the recipe's steps. `--help` reads this too, so it imports nothing slow."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ def _option(default: float, meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class RecipeSizes:
-    """The defaults suit about 50 hours of speech. More is slower and, up to a point, better."""
+    """How much work each step does. The defaults suit about 50 hours of speech."""
 
     states: int = _option(768, "tied states at most")
     teacher_steps: int = _option(2000, "steps of training for the teacher")

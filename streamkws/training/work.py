@@ -1,4 +1,4 @@
-"""A recipe's work folder. A result is there whole or not at all, so a run can be stopped at any moment."""
+"""The work folder holds each step's result whole or not at all, so training can be stopped at any moment."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +24,8 @@ from streamkws.training.sizes import RecipeSizes
 
 @dataclass(frozen=True)
 class WorkFolder:
+    """A training's work folder, from which each step reads what the earlier steps have made."""
+
     folder: Path
     target: Path  # the model folder, which holds the lexicon from the start
     sizes: RecipeSizes

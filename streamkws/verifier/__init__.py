@@ -1,4 +1,4 @@
-"""The second stage: Whisper's encoder and our own head, run on candidates only."""
+"""The verifier is the second stage. It runs Whisper's encoder and our own head on candidates only."""
 
 from typing import Literal
 

@@ -70,7 +70,7 @@ def prepare(model: Path | None) -> Path:
 
 
 def encoder_path(model: Path | None, *, insist: bool) -> Path:
-    """The cached encoder, which is converted anew if it is damaged.
+    """Returns the cached encoder, which is converted anew if it is damaged.
 
     Unless one insists, a download that failed is not tried again for a day.
     """
@@ -92,7 +92,7 @@ def encoder_path(model: Path | None, *, insist: bool) -> Path:
 
 
 def sealed(graph: bytes, name: str) -> bytes:
-    """The hash covers the file's name too, which says what it was converted from."""
+    """Appends a hash of the graph and its file's name, since a damaged graph may load and score wrongly."""
     return graph + _seal(graph, name)
 
 

@@ -1,4 +1,4 @@
-"""Whisper-base's encoder as an 8-bit ONNX graph.
+"""Converts Whisper-base's encoder into an 8-bit ONNX graph.
 
 The graph takes any number of spectra, since the position table is cut to fit: nothing is padded to 30 s.
 """
@@ -20,6 +20,8 @@ LARGEST_WEIGHT = 64  # with more, sums of two products overflow on x86 processor
 
 
 class GraphBuilder:
+    """Builds the encoder's graph from its weights, node by node."""
+
     def __init__(self, weights: dict[str, Floats]) -> None:
         self.weights = weights
         self.nodes: list[onnx.NodeProto] = []
@@ -45,7 +47,7 @@ class GraphBuilder:
         return self.product(rows, matrix, self.weights.get(f"{name}.bias", np.zeros(len(matrix), np.float32)))
 
     def linear_by_row(self, rows: str, name: str) -> str:
-        """Each row is scaled on its own: a few frames are 100 times the rest, and would set the step."""
+        """Scales each row on its own, since a few frames are 100 times the rest and would set the step."""
         peak = self.node("Max", self.node("ReduceMax", rows, axes=[2]), np.array(0.5, np.float32))
         scaled = self.node("Mul", rows, self.node("Reciprocal", peak))
         product = self.product(scaled, self.weights[f"{name}.weight"], np.zeros(WIDTH, np.float32))
@@ -55,7 +57,7 @@ class GraphBuilder:
         return self.node("Gelu", rows, domain=CONTRIB)
 
     def convolution(self, rows: str, name: str, stride: int) -> str:
-        """As one product, which unlike ONNX's integer convolution is fast."""
+        """Convolves by one matrix product, which unlike ONNX's integer convolution is fast."""
         padded = self.node("Pad", rows, np.array([0, 1, 0, 0, 1, 0]))
         taps = [
             self.node("Slice", padded, *(np.array([value]) for value in (first, stop, 1, stride)))
@@ -100,7 +102,7 @@ class GraphBuilder:
 
 
 def tuned(weights: dict[str, Floats], tuning: Mapping[str, Floats]) -> dict[str, Floats]:
-    """With a model's change: `NAME.up @ NAME.down` is added to a matrix, and `NAME.shift` to its bias."""
+    """Applies a model's tuning: `NAME.up @ NAME.down` is added to a matrix, and `NAME.shift` to its bias."""
     changed = dict(weights)
     for name in {key.rpartition(".")[0] for key in tuning}:
         up, down, shift = (tuning[f"{name}.{part}"].astype(np.float32) for part in ("up", "down", "shift"))

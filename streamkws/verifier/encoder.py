@@ -1,4 +1,4 @@
-"""Whisper's encoder on ONNX Runtime."""
+"""Runs Whisper's encoder on ONNX Runtime."""
 
 import os
 from pathlib import Path
@@ -22,6 +22,8 @@ def whisper_input(spectra: Floats) -> Floats:
 
 
 class Encoder:
+    """A converted encoder, which runs on the calling thread."""
+
     def __init__(self, path: Path) -> None:
         # Left alone, it reports to its maker. The variable stops that, but for Windows's own tracing.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -36,6 +38,6 @@ class Encoder:
             raise InputError(f"{path} is damaged; `streamkws fetch-verifier` replaces it") from error
 
     def encode(self, spectra: Floats) -> Floats:
-        """(2 * frames, bands) of `log_mel` to (frames, FEATURES)."""
+        """Turns log mel spectra (2 * frames, bands) into features (frames, FEATURES)."""
         features: Floats = self._session.run(None, {"spectra": whisper_input(spectra)[None]})[0][0]
         return features

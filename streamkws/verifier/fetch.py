@@ -1,4 +1,4 @@
-"""`python -m streamkws.verifier.fetch TARGET FOLDER TUNING`: get, check, tune and convert the encoder.
+"""`python -m streamkws.verifier.fetch TARGET FOLDER TUNING` gets, checks, tunes and converts the encoder.
 
 It is a program of its own so that the hub's client, `onnx` and the float weights never stay in the daemon's
 memory. Standard output carries the cause of a failure; standard error, the progress bar.
@@ -46,7 +46,7 @@ def download(*, anew: bool = False) -> Path:
 
 
 def encoder_weights(folder: str) -> dict[str, Floats]:
-    """From the hub, if `folder` is empty. A damaged download is replaced, but never a file of the user's."""
+    """Reads the weights from `folder`, or else the hub. Only a download is replaced if it is damaged."""
     if folder:
         return _checked_weights(Path(folder) / FILE_NAME)
     path = download()

@@ -1,4 +1,4 @@
-"""The options of the commands that measure and tune a model on the user's recordings."""
+"""Defines the options of `evaluate` and `calibrate`, which work on the user's recordings."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The options of `train`."""
+"""Defines the options of `train`."""
 
 import re
 from dataclasses import fields

@@ -1,1 +1,1 @@
-"""What can be said of a keyword before it is ever spoken."""
+"""Judges a keyword before it is ever spoken, for `streamkws check`."""

@@ -1,4 +1,4 @@
-"""All that `streamkws check` says of a list of keywords."""
+"""Grades each keyword of a list, and finds its sound-alikes and its clashes with the others."""
 
 import bisect
 import math
@@ -35,7 +35,7 @@ class Grade(NamedTuple):
 
 
 def grade(phones: int, budget: float, *, verified: bool, narrowband: bool) -> Grade:
-    """`phones` counts those of the keyword's shortest pronunciation."""
+    """Grades a keyword by a plain rule on the phones of its shortest pronunciation, which foretell most."""
     log_odds = _USUAL + _UNVERIFIED * (not verified) + _NARROWBAND * narrowband
     log_odds += _PER_LOG_PHONES * math.log(phones / USUAL_PHONES)
     log_odds += _PER_LOG_BUDGET * math.log(min(budget, MOST_BUDGET) / USUAL_BUDGET)
@@ -46,6 +46,8 @@ def grade(phones: int, budget: float, *, verified: bool, narrowband: bool) -> Gr
 
 @dataclass(frozen=True)
 class Review:
+    """All that `streamkws check` says of one keyword."""
+
     keyword: Keyword
     readings: list[str]  # in words, where numbers or symbols are read out
     pronunciations: tuple[Pronunciation, ...]

@@ -1,4 +1,4 @@
-"""The ordinary words that a keyword could be taken for: those of the model's vocabulary."""
+"""Finds the ordinary words that a keyword could be taken for, by an edit distance between their phones."""
 
 import bisect
 import functools
@@ -27,7 +27,7 @@ _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 class PronunciationIndex:
-    """Pronunciations, as states, among which to find the near ones."""
+    """A list of pronunciations, as states, in which to find those near a given one."""
 
     def __init__(self, model: Model, words: Sequence[Word]) -> None:
         self._states, self._swaps = model.states, _swap_costs(model)
@@ -36,7 +36,7 @@ class PronunciationIndex:
         self._starts = np.cumsum([0, *(len(word) // per_phone for word in words)], dtype=np.int32)
 
     def near(self, word: Word) -> dict[int, float]:
-        """The distance to each that differs by any one phone, or by two that are alike or in a long word."""
+        """Returns the distance to each that differs by one phone, or by two if alike or in a long word."""
         phones = self._phones_of(word)
         limit = min(max(len(phones) / 3, CHEAPEST_SWAP + 1), 2.0)
         distances = _distances(phones, self._phones, self._starts, self._swaps, limit)
@@ -47,7 +47,7 @@ class PronunciationIndex:
 
 
 def _swap_costs(model: Model) -> Floats:
-    """By the rank of each pair of phones, since models differ in how sharp their logits are."""
+    """Prices each pair of phones by its rank in confusion, since models' logits differ in sharpness."""
     phone_of, count = model.states.phone_of, len(model.states.phones)
     members = phone_of == np.arange(count)[:, None]
     shares = members * np.exp(model.states.log_prior)
@@ -62,7 +62,7 @@ def _swap_costs(model: Model) -> Floats:
 
 @kernel
 def _distances(word: Ints, others: Ints, starts: Ints, swaps: Floats, limit: float) -> Floats:
-    """Infinite for those that are plainly beyond the limit."""
+    """Returns the edit distance to each of the others, or infinity if it is plainly beyond the limit."""
     distances = np.full(len(starts) - 1, np.inf, np.float32)
     row = np.empty(len(word) + 1, np.float32)
     for number in range(len(distances)):
@@ -86,6 +86,8 @@ def _distances(word: Ints, others: Ints, starts: Ints, swaps: Floats, limit: flo
 
 
 class SoundAlikes:
+    """Searches a model's vocabulary for words that sound like a keyword."""
+
     def __init__(self, model: Model) -> None:
         self._states, self._language, lexicon = model.states, model.language, model.language.lexicon
         self._words, self._log_probabilities = zip(*_words_of(model.vocabulary), strict=True)
@@ -101,7 +103,7 @@ class SoundAlikes:
         self._spelt = functools.cache(self._spell)
 
     def of(self, text: str, ways: Sequence[Word]) -> list[str]:
-        """Words like the whole keyword, and the keyword with one word changed; the likeliest first."""
+        """Returns words like the whole keyword, and the keyword with one word changed, likeliest first."""
         words, gap = self._language.filler_words_of(text), "" if self._language.syllabic else " "
         found = list(itertools.islice(self._near(ways, gap.join(words), homophones=True), MOST_SHOWN))
         for at, word in enumerate(words if len(words) > 1 else ()):
@@ -130,7 +132,7 @@ class SoundAlikes:
         return [self._states.of_word(way) for way in ways if not self._states.lacks(way)]
 
     def _spell(self, number: int) -> list[str]:
-        """The vocabulary keeps only sounds. Failing a list, the usual spelling begins the most words."""
+        """Spells a word of the vocabulary, by the list of usual spellings or else as most words begin."""
         word, states = self._words[number], self._states
         phones = " ".join(states.phones[states.phone_of[state]] for state in word[:: states.per_phone])
         fitting = [text for text, way in self._spellings[phones] if states.of_word(way) == word]
@@ -142,7 +144,7 @@ class SoundAlikes:
 
 
 def _words_of(vocabulary: Vocabulary) -> Iterator[tuple[Word, float]]:
-    """With their log probabilities."""
+    """Yields the vocabulary's words, as states, with their log probabilities."""
     states, log_probabilities = vocabulary.state.tolist(), vocabulary.log_probabilities().tolist()
     parents = np.repeat(np.arange(len(states)), np.diff(vocabulary.child_start)).tolist()
     prefixes: list[Word] = [()]

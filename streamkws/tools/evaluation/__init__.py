@@ -1,1 +1,1 @@
-"""How well a spotter does on the user's own recordings."""
+"""Measures how well a spotter does on the user's own recordings, for `streamkws evaluate`."""

@@ -1,4 +1,4 @@
-"""The times of a transcript's words, found as the audio goes by.
+"""Finds the times of a transcript's words by forced alignment, as the audio goes by.
 
 Viterbi's search sees a window of frames, and only the words that could fit into it. The words that end early
 in the window are settled, and the window moves on; so time is linear and memory flat at any length.
@@ -26,6 +26,8 @@ _WordSpan = tuple[int, int, float]  # a word's first frame, its stop and its mis
 
 
 class Aligner:
+    """Aligns one transcript, given as each word's pronunciations, with a recording of any length."""
+
     def __init__(self, model: Model, words: Sequence[tuple[Phones, ...]]) -> None:
         self._model, self._count = model, len(words)
         self._garbage = GARBAGE_COST * model.scoring.filler_cost
@@ -38,7 +40,7 @@ class Aligner:
         self._first = self._stop = 0  # the frames of `_pending`
 
     def align(self, scores: Iterable[Floats]) -> Doubles:
-        """For each word its start, its end, and its misfit, which is above 1 where garbage would fit better.
+        """Returns each word's start, end and misfit, which is above 1 where garbage would fit better.
 
         A word that has no place gets the whole gap between its neighbours.
         """
@@ -76,7 +78,7 @@ class Aligner:
         self._pending, self._first = [scores[resume:]], self._first + resume
 
     def _spans(self, scores: Floats, last: bool) -> list[_WordSpan]:
-        """Of the next words. If few of them fit, the place may have been lost, so it looks further on."""
+        """Aligns the next words. If few of them fit, the place may have been lost, so it looks further on."""
         scores = np.pad(scores, ((0, 0), (0, 1)), constant_values=-self._garbage * self._model.frames(SKIP_S))
         scores[:, PAUSE] = np.maximum(scores[:, PAUSE], -self._garbage)
         score, spans = self._best(scores, last, anywhere=False)
@@ -87,7 +89,7 @@ class Aligner:
         return spans
 
     def _best(self, scores: Floats, last: bool, *, anywhere: bool) -> tuple[float, list[_WordSpan]]:
-        """The path may stop at any word, unless the audio ends here. It may also begin `anywhere`."""
+        """Finds the best path. It may stop at any word unless the audio ends, and may begin `anywhere`."""
         first, skip = len(self._settled), scores.shape[1] - 1  # the state in which a word passes in a frame
         reach = self._least_frames[first] + len(scores) * (SEARCHED_WINDOWS if anywhere else 1)
         stop = int(self._least_frames.searchsorted(reach, "right")) - 1

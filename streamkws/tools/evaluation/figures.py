@@ -1,4 +1,4 @@
-"""The figures of an evaluation, as JSON. docs/reference/formats.md defines them."""
+"""Computes the figures of an evaluation, as JSON. docs/reference/formats.md defines them."""
 
 import bisect
 from collections import Counter, defaultdict
@@ -21,6 +21,8 @@ CURVE_SHARES = (0, 0.002, 0.005, 0.01, 0.02, 0.03, *(step / 20 for step in range
 
 
 class Ranking:
+    """The sorted confidences of the hits and of the false alarms, over which a threshold can be moved."""
+
     def __init__(self, outcomes: Iterable[Outcome]) -> None:
         confidences: dict[bool, list[float]] = {True: [], False: []}
         for outcome in outcomes:
@@ -28,13 +30,13 @@ class Ranking:
         self.hits, self.alarms = np.sort(confidences[True]), np.sort(confidences[False])
 
     def hits_within(self, false_alarms: float) -> int:
-        """Above the lowest threshold that lets through no more than so many."""
+        """Counts the hits above the lowest threshold that lets through no more than so many false alarms."""
         if int(false_alarms) >= len(self.alarms):
             return len(self.hits)
         return len(self.hits) - int(self.hits.searchsorted(self.alarms[-1 - int(false_alarms)], "right"))
 
     def auc(self) -> float | None:
-        """The chance that a hit outranks a false alarm."""
+        """Returns the chance that a hit outranks a false alarm."""
         if not len(self.hits) or not len(self.alarms):
             return None
         below = self.alarms.searchsorted(self.hits, "left") + self.alarms.searchsorted(self.hits, "right")
@@ -42,14 +44,14 @@ class Ranking:
 
 
 def share_interval(part: int, whole: int) -> tuple[float, float]:
-    """Clopper and Pearson's."""
+    """Returns Clopper and Pearson's exact interval for a proportion."""
     low = scipy.special.betaincinv(part, whole - part + 1, OUTSIDE) if part else 0.0
     high = scipy.special.betaincinv(part + 1, whole - part, 1 - OUTSIDE) if part < whole else 1.0
     return float(low), float(high)
 
 
 def count_interval(count: int) -> tuple[float, float]:
-    """Garwood's, for the mean of a Poisson count."""
+    """Returns Garwood's exact interval for the mean of a Poisson count."""
     low = scipy.special.gammaincinv(count, OUTSIDE) if count else 0.0
     return float(low), float(scipy.special.gammaincinv(count + 1, 1 - OUTSIDE))
 
@@ -117,7 +119,7 @@ def _accepted(ranking: Ranking, total: int, keyword_hours: float) -> Figures:
 
 
 def rejection_figures(results: Sequence[UtteranceResult], matches: Matches) -> Figures:
-    """Each time label is an utterance, whatever its phrase; so is each recording or segment that has none."""
+    """Returns command mode's figures. An utterance is a time label, or a recording or segment with none."""
     starts: dict[RecordingSide, list[float]] = defaultdict(list)
     for each in results:
         labels = each.utterance.labels

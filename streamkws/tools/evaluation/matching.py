@@ -1,4 +1,4 @@
-"""Tells hits from false alarms."""
+"""Sorts an evaluation's detections into hits, false alarms and repeats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from streamkws.corpora.occurrences import Occurrence, OccurrenceIndex
 
 
 class FileDetection(NamedTuple):
-    """As much of a detection as scoring needs."""
+    """The part of a detection that scoring needs, in seconds from the start of its file."""
 
     keyword: str
     start_s: float
@@ -19,6 +19,8 @@ class FileDetection(NamedTuple):
 
 
 class UtteranceResult(NamedTuple):
+    """What was said in one utterance, and what was detected in it."""
+
     utterance: Utterance
     seconds: float
     occurrences: list[Occurrence]
@@ -27,18 +29,24 @@ class UtteranceResult(NamedTuple):
 
 @dataclass(slots=True)
 class MatchedOccurrence:
+    """An occurrence, with the detection that found it if there is one."""
+
     side: RecordingSide
     said: Occurrence
     found: FileDetection | None = None
 
 
 class Outcome(NamedTuple):
+    """A detection that is a hit or a false alarm."""
+
     side: RecordingSide
     detection: FileDetection
     target: MatchedOccurrence | None  # None for a false alarm
 
 
 class Matches(NamedTuple):
+    """The result of matching all detections with all occurrences."""
+
     targets: list[MatchedOccurrence]  # that count
     outcomes: list[Outcome]  # most confident first
     repeats: int  # further detections of one occurrence

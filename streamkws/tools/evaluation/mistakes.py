@@ -1,4 +1,4 @@
-"""The worst misses and false alarms, and their sound."""
+"""Picks the worst misses and false alarms for the report, and cuts out their audio."""
 
 import io
 import itertools
@@ -20,6 +20,8 @@ MARGIN_S, LONGEST_S = 1.0, 8.0
 
 
 class Mistake(NamedTuple):
+    """A miss or a false alarm. Its fields are those of an entry in results.json."""
+
     keyword: str
     audio: Path
     start_s: float
@@ -37,7 +39,7 @@ def _mistake(of: Occurrence | FileDetection, side: RecordingSide, found: FileDet
 
 
 def misses(matches: Matches) -> list[Mistake]:
-    """The least confident first."""
+    """Returns the occurrences that have no accepted detection, the least confident first."""
     found = [
         _mistake(said, side, best)._replace(context=said.context, doubtful=said.doubtful)
         for side, said, best in ((each.side, each.said, each.found) for each in matches.targets)
@@ -47,19 +49,19 @@ def misses(matches: Matches) -> list[Mistake]:
 
 
 def false_alarms(matches: Matches) -> list[Mistake]:
-    """The most confident first. After those that were accepted come the nearest to it."""
+    """Returns the false alarms, the most confident first, and so the near misses after the accepted ones."""
     return [_mistake(found, side, found) for side, found, target in matches.outcomes if not target]
 
 
 def worst(mistakes: Sequence[Mistake], count: int) -> list[Mistake]:
-    """The first so many, except that the keywords take turns, so that one cannot fill the list."""
+    """Returns the first `count`, except that the keywords take turns, so that one cannot fill the list."""
     turns: dict[str, itertools.count[int]] = defaultdict(itertools.count)
     ranks = sorted((not each.accepted, next(turns[each.keyword]), at) for at, each in enumerate(mistakes))
     return [mistakes[at] for at in sorted(rank[-1] for rank in ranks[:count])]
 
 
 def clips_of(mistakes: Iterable[Mistake]) -> dict[Mistake, bytes]:
-    """As FLAC, which every browser plays."""
+    """Returns the audio around each mistake as FLAC, which every browser plays."""
     cuts = {}
     for mistake in mistakes:
         start_s = max(mistake.start_s - MARGIN_S, 0)

@@ -1,4 +1,4 @@
-"""From what was heard to the two files of an evaluation."""
+"""Writes an evaluation's figures as JSON, and as one HTML page that has no script and fetches nothing."""
 
 import base64
 import json
@@ -27,7 +27,7 @@ def write_results(
     settings: Figures,
     count: int,
 ) -> Figures:
-    """`count` is the number of misses, and of false alarms, to list."""
+    """Writes both files and returns the figures. They list `count` misses, and as many false alarms."""
     if not (hours := sum(each.seconds for each in results) / 3600):
         raise InputError("the recordings hold no audio at the times given")
     matches = match(results)
@@ -78,14 +78,14 @@ def page_of(
 
 
 def shown(figure: float | Sequence[float] | None, digits: int = 1) -> str:
-    """A number, an interval, or a dash where there is nothing to measure."""
+    """Formats a number or an interval. A dash stands where there is nothing to measure."""
     if isinstance(figure, Sequence):
         return " to ".join(shown(end, digits) for end in figure)
     return "-" if figure is None else f"{figure:,.{digits}f}"
 
 
 def _along_rates(rate: float) -> float:
-    """From 0 to 1 on the logarithmic axis."""
+    """Returns a rate's place on the logarithmic axis, from 0 to 1."""
     lowest, highest = CURVE_RATES[0], CURVE_RATES[-1]
     return math.log(min(max(rate, lowest), highest) / lowest) / math.log(highest / lowest)
 

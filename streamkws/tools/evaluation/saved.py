@@ -1,4 +1,4 @@
-"""Detections that `spot --json`, or any other spotter, has printed."""
+"""Reads the detections that `spot --json`, or any other spotter, has printed."""
 
 import bisect
 import functools
@@ -23,7 +23,7 @@ OVERRUN_S = 0.1  # by which a detection may end after its utterance
 def read_detections(
     path: Path, utterances: Sequence[Utterance], keywords: Collection[str]
 ) -> dict[Utterance, list[FileDetection]]:
-    """Those that end in no segment of their file or channel are left out, as that audio is."""
+    """Gives each utterance its detections. Those that end in no segment are left out, as that audio is."""
     found: dict[Utterance, list[FileDetection]] = {utterance: [] for utterance in utterances}
     files, faults = by_file(utterances), Faults()
     recordings = {side.audio for side in files}

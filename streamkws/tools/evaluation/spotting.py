@@ -39,6 +39,8 @@ def key_of(utterance: Utterance) -> str:
 
 
 class Journal:
+    """A checkpoint that has a JSON line for each result so far, so that a stopped run can go on."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.earlier: dict[str, Any] = {}
@@ -61,9 +63,9 @@ def spot_utterances(
     skip_bad: bool,
     adapt: bool = False,
 ) -> list[UtteranceResult]:
-    """In the order given. Without a spotter there are no findings.
+    """Returns each utterance's result, in the order given. Without a spotter there are no detections.
 
-    With `adapt`, one stream hears all the segments of a file, and learns along them.
+    With `adapt`, one stream is fed all the segments of a file, and learns along them.
     """
     results = _earlier(utterances, journal, whole_files=adapt)
     remaining = [utterance for utterance in utterances if utterance not in results]
@@ -107,7 +109,7 @@ def _earlier(
 def _spot(
     sound: UtteranceAudio, search: AnyChannel | None, shift_s: float, truth: GroundTruth, progress: Progress
 ) -> UtteranceResult:
-    """`shift_s` leads from the search's clock to the file's."""
+    """Reads one utterance through. `shift_s` leads from the search's clock to the file's."""
     utterance, rate, samples = sound.utterance, sound.sample_rate, 0
     detections: list[FileDetection] = []
 

@@ -1,4 +1,4 @@
-"""Where the keywords are said in an utterance, by its time labels or its transcript."""
+"""Finds where the keywords are really said in an utterance, by its time labels or its transcript."""
 
 import bisect
 import difflib
@@ -24,6 +24,8 @@ MOST_WAYS = 64  # of saying a run of words
 
 
 class Transcript(NamedTuple):
+    """A text's words, with the pronunciations of each."""
+
     words: list[str]  # in Mandarin, characters
     ways: list[tuple[Phones, ...]]  # none for a word that cannot be read
 
@@ -44,6 +46,8 @@ def _is_readable(word: str, language: Language) -> bool:
 
 
 class Mention(NamedTuple):
+    """A run of a transcript's words that is a keyword."""
+
     keyword: str
     first: int  # word
     stop: int
@@ -51,7 +55,7 @@ class Mention(NamedTuple):
 
 
 class MentionFinder:
-    """A keyword is said where the transcript spells it, also with its words joined or parted.
+    """Finds keywords where a transcript spells them, also with their words joined or parted.
 
     Inside a longer word, or where other words sound the same, it does not count either way. But the same
     sound does count if it was typed by another system: in digits, in pinyin, or with `sounds_like`.
@@ -85,7 +89,7 @@ class MentionFinder:
                 at = text.find(spelling, end if whole else at + 1)
 
     def _by_letters(self, transcript: Transcript) -> Iterator[Mention]:
-        """So "check book" is "checkbook", but "now here" is not "nowhere", so the sound must agree too."""
+        """Ignores spaces if the sound agrees: "check book" is "checkbook", but "now here" not "nowhere"."""
         text, starts = "".join(transcript.words), [0, *itertools.accumulate(map(len, transcript.words))]
         for phrase, spelling in self._spellings.items():
             for found in re.finditer(re.escape(spelling.replace(" ", "")), text) if spelling else ():
@@ -115,13 +119,13 @@ class MentionFinder:
 
 
 def _is_near(one: Phones, other: Phones) -> bool:
-    """They differ in one phone at most, as where a compound's vowel is weak or two consonants merge."""
+    """Tells whether they differ in one phone at most, as where a compound's vowel is weak."""
     changes = difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
     return sum(max(b - a, d - c) for kind, a, b, c, d in changes if kind != "equal") <= 1
 
 
 def _system(text: str) -> tuple[bool, bool]:
-    """Whether it has digits, and whether it is in a script beyond the Latin."""
+    """Tells whether a text has digits, and whether it is in a script beyond the Latin."""
     return any(map(str.isdigit, text)), any(letter.isalpha() and letter > "\u036f" for letter in text)
 
 
@@ -133,7 +137,7 @@ def _sounds_of(keyword: Keyword, language: Language) -> Iterator[Phones]:
 
 
 class GroundTruth:
-    """With `commands`, a transcript counts only if it is a keyword as a whole."""
+    """Finds the keywords' occurrences. With `commands`, only a whole transcript can be one."""
 
     def __init__(self, model: Model, keywords: Sequence[Keyword], *, commands: bool = False) -> None:
         self.model, self._commands = model, commands
@@ -146,7 +150,7 @@ class GroundTruth:
         return label if label in self._typed else self._by_spelling.get(self._spelling(label))
 
     def occurrences(self, utterance: Utterance, scores: Iterator[Floats]) -> list[Occurrence]:
-        """`scores` are read only if there is something to align. An infinite end is the utterance's."""
+        """Reads `scores` only if there is a transcript to align. An infinite end is the utterance's own."""
         if utterance.labels is not None:
             named = ((self.keyword_of(label.phrase), label) for label in utterance.labels)
             return [Occurrence(keyword, *label[1:]) for keyword, label in named if keyword]

@@ -1,4 +1,4 @@
-"""How far the false alarms on the user's audio are from what the model expects, and the mend for that.
+"""Counts the false alarms on the user's audio, and corrects the model's calibration by them.
 
 The correction adds `shift + slope * log(rate)` to the log of each expected rate. Its prior is the model's own
 calibration, so little audio changes little.
@@ -31,6 +31,8 @@ SURE = 0.02  # false alarms that may be expected in all the audio, or in an hour
 
 
 class Correction(NamedTuple):
+    """A straight line, in the log of the expected rate, that is added to that log."""
+
     shift: float = 0.0
     slope: float = 0.0
 
@@ -45,7 +47,7 @@ class Correction(NamedTuple):
 
 
 class AlarmCounts(NamedTuple):
-    """(keywords, levels): the false alarms within each level."""
+    """The false alarms that each keyword had and should have within each level, as (keywords, levels)."""
 
     seen: Doubles
     expected: Doubles  # in an hour of speech
@@ -58,7 +60,7 @@ class AlarmCounts(NamedTuple):
 
 
 def expected_rates(calibration: Calibration, traits: Doubles) -> Doubles:
-    """`LEVELS`, but less for a keyword that is so safe that its curve leaves part of the budget unspent."""
+    """Returns `LEVELS`, or less for a keyword so safe that its curve leaves part of the budget unspent."""
     used = calibration.curve(traits).log_rates
     predicted = calibration.coefficients[:, 0] + calibration.coefficients[:, 1:] @ traits
     unspent = np.interp(np.log(LEVELS), used[::-1], np.maximum(used - predicted, 0)[::-1])
@@ -68,7 +70,7 @@ def expected_rates(calibration: Calibration, traits: Doubles) -> Doubles:
 def fit_correction(
     probes: AlarmCounts, own: AlarmCounts | None, hours: float, speech_hours: float
 ) -> Correction:
-    """The probes show what the audio does to any keyword; the user's `own` keywords then move that.
+    """Fits the correction to the probes, which stand for any keyword, and then to the user's `own`.
 
     Doubt leaves the model as it is. To loosen it, alarms must be fewer than expected in the speech alone, so
     silence loosens nothing. To tighten it, they must be more than the whole budget over all of the audio.
@@ -82,7 +84,7 @@ def fit_correction(
 
 
 def _fit_both(probes: AlarmCounts, own: AlarmCounts | None, hours: float) -> Doubles:
-    """The log factors at the lowest and the highest level."""
+    """Returns the logs of the factors at the lowest and the highest level."""
     fitted = _fit(probes, hours, np.zeros(2), PRIOR_DEVIATIONS) * hours / (hours + HALF_TRUST_HOURS)
     if own and len(own.seen):
         # One keyword's rate differs from the average by about a factor of e, and that of several by less.
@@ -95,7 +97,7 @@ def _fit_both(probes: AlarmCounts, own: AlarmCounts | None, hours: float) -> Dou
 def _fit(
     counts: AlarmCounts, hours: float, prior: Doubles, deviations: Doubles, least_dispersion: float = 1
 ) -> Doubles:
-    """The most probable shift and slope, for Poisson counts in the bands between the levels."""
+    """Returns the most probable shift and slope, for Poisson counts in the bands between the levels."""
     if not hours or not len(counts.seen):
         return prior
     seen, totals = np.diff(counts.seen.sum(axis=0), prepend=0), counts.seen[:, -1]
@@ -111,6 +113,8 @@ def _fit(
 
 
 class FalseAlarms(NamedTuple):
+    """A table with a row for each false alarm."""
+
     keyword: Longs
     rate: Doubles  # that the model expects at its score
     weight: Doubles

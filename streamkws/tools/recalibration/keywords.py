@@ -32,12 +32,14 @@ SAID_WORDS = 200
 
 
 class ShardResult(NamedTuple):
+    """One shard's trials and its amount of speech, as its checkpoint stores them."""
+
     found: KeywordRunResult
-    speech_hours: Doubles  # a scalar
+    speech_hours: Doubles
 
 
 class KeywordRecalibration:
-    """Keywords are numbered in this order: the user's own, the probes, and words from the transcripts."""
+    """Searches the audio for the user's keywords, probes and words from the transcripts, in that order."""
 
     def __init__(self, plan: RecalibrationPlan) -> None:
         self._plan, own = plan, plan.settings.keywords
@@ -112,7 +114,7 @@ class KeywordRecalibration:
 
 
 def _without_hopeless(found: KeywordRunResult, confidence: Confidence) -> KeywordRunResult:
-    """Most candidates are too poor to matter at any correction, and would only fill the memory."""
+    """Drops the candidates that are too poor to matter at any correction, and would fill the memory."""
     if not len(found.places):
         return found
     return found.where(found.trials.rates(confidence) <= DOUBT_FA_PER_HOUR * MOST_LOOSENING)

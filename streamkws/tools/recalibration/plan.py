@@ -1,4 +1,7 @@
-"""What one run of `streamkws calibrate` is given, and what it gives for each stage."""
+"""Holds the inputs of `streamkws calibrate`, and writes the new model folder.
+
+That folder holds the checkpoints until it is whole, and cannot be loaded before that.
+"""
 
 import json
 import shutil
@@ -26,6 +29,8 @@ _CARD = "model.json"
 
 @dataclass(frozen=True)
 class RecalibrationPlan:
+    """The model, the audio and the options of one run of `streamkws calibrate`."""
+
     model: Model
     settings: SpotterSettings
     verifying: bool
@@ -46,7 +51,7 @@ class RecalibrationPlan:
         return all(each.text or each.labels is not None for each in self.utterances)
 
     def name(self, *causes: object) -> str:
-        """For a checkpoint, which must never outlive what it comes from."""
+        """Names a checkpoint after all that it comes from, so that no stale one is ever read."""
         return digest(fingerprint(self.model.folder), self.most_hours, *causes)
 
     def results(self, spotter: Spotter | None, truth: GroundTruth, cause: object) -> list[UtteranceResult]:
@@ -56,6 +61,8 @@ class RecalibrationPlan:
 
 
 class RecalibratedStage(NamedTuple):
+    """One stage's new confidence, with the figures that are reported about it."""
+
     confidence: Confidence | CommandConfidence
     correction: Correction
     hours: float
@@ -73,7 +80,7 @@ def check_target(source: Path, target: Path) -> None:
 
 
 def write_model(source: Path, target: Path, changed: Mapping[str, object], record: object) -> None:
-    """Every other file is copied."""
+    """Writes the `changed` files and the record of the change, and copies every other file."""
     for path in sorted(source.rglob("*")):
         if path.is_file() and path != source / _CARD:
             (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Keywords to try on the user's audio. Minutes of it hold few false alarms of a few, but many of hundreds."""
+"""Picks probes, which are extra keywords: minutes of audio hold enough false alarms only for hundreds."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ EXAMINED = 30_000  # words of the lexicon
 
 
 def rare_words(model: Model, count: int) -> list[str]:
-    """Words that are hardly ever said. Those of the filler's vocabulary come first: the rest are odder."""
+    """Picks words that are hardly ever said. The filler's come first, since the others are odder."""
     lexicon, rng = model.language.lexicon, np.random.default_rng(0)
     entries = [(word, ways) for word, ways in lexicon if len(ways[0]) in PHONES and word.isalpha()]
     probabilities = np.exp(model.vocabulary.log_probabilities())
@@ -34,7 +34,7 @@ def rare_words(model: Model, count: int) -> list[str]:
 
 
 def said_words(texts: Iterable[str], model: Model, count: int) -> list[str]:
-    """The transcripts' commonest words that could be keywords. Their hits train the weights."""
+    """Picks the transcripts' commonest words that could be keywords. Their hits train the weights."""
     counts = Counter(word for text in texts for word in model.language.words_of(text))
     most = MOST_OCCURRENCES * max(counts.total() / 50_000, 1)
 

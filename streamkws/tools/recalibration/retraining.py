@@ -21,12 +21,12 @@ STANDARD_ERRORS = 2.0  # by which new weights must win
 
 
 def joined(shards: Sequence[KeywordRunResult]) -> Trials:
-    """Of parts that share one list of keywords."""
+    """Joins the trials of shards, which share one list of keywords."""
     return Trials.joined([shard.trials for shard in shards], [0] * len(shards))
 
 
 def retrained(shards: Sequence[KeywordRunResult], own: Confidence, method: str) -> Weights:
-    """With `auto`, the weights by the AUC if they do better on speech that they were not trained on."""
+    """Trains the weights. `auto` keeps the old ones unless the AUC's do better on unseen speech."""
     if method == "auto":
         return retrained(shards, own, "auc") if _gains(shards, own) else own.weights
     if not _suffice(shards):
@@ -61,7 +61,7 @@ def _gains(shards: Sequence[KeywordRunResult], own: Confidence) -> bool:
 
 
 def _accepted_shares(shards: Sequence[KeywordRunResult], confidence: Confidence) -> Doubles:
-    """For each occurrence, the share of the levels of real false alarms at which it is accepted."""
+    """Returns, for each occurrence, the share of the levels of false alarms at which it is accepted."""
     trials = joined(shards)
     seen = trials.where(trials.best_of_events(-trials.rates(confidence)))
     rates = (seen.weight * ~seen.hit).cumsum() / _keyword_hours(shards)

@@ -1,4 +1,4 @@
-"""The user's audio in parts of a few minutes. A part fits in memory, and is the unit of a checkpoint."""
+"""Cuts the user's audio into shards of a few minutes, each of which fits in memory and has a checkpoint."""
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +21,7 @@ _SILENCE = np.zeros(RATE, np.float32)  # settles what is pending at a shard's en
 
 
 class Shard:
-    """`transcribed_only` are the phrases that may well be said wherever there is no transcript."""
+    """Pieces of audio, end to end. `transcribed_only` phrases may be said wherever there is no transcript."""
 
     def __init__(self, transcribed_only: Collection[str]) -> None:
         self.hours = 0.0
@@ -31,7 +31,7 @@ class Shard:
         self._untranscribed: list[tuple[float, float]] = []
 
     def add(self, samples: Floats, result: UtteranceResult, start_s: float) -> None:
-        """`start_s` is where the samples lie in their file."""
+        """Appends samples that begin at `start_s` in their file."""
         here_s, length_s = self.hours * 3600, len(samples) / RATE
         shift_s = here_s - start_s
         for said in result.occurrences:

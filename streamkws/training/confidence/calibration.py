@@ -18,7 +18,7 @@ RIDGE = 20.0
 
 
 def fit_calibration(trials: Trials, scores: Doubles, traits: Doubles, hours: float) -> Calibration:
-    """`traits` has a row for each keyword that was listened for, with alarms or without, for `hours`.
+    """Fits it. `traits` has a row for each keyword that was searched for `hours`, with alarms or not.
 
     `trials.keyword` holds row numbers of it. The knots have their own intercepts; the traits' effects
     change smoothly from knot to knot.

@@ -1,4 +1,4 @@
-"""Runs of command mode over words and phrases that are cut from held-out speech and said alone."""
+"""Runs command mode over isolated words and phrases, which are cut from held-out speech."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,6 +31,8 @@ SHORT_WORDS = 3  # longer utterances are too easy to reject, and must not loosen
 
 
 class CommandTrials(NamedTuple):
+    """The trials of command mode, with the further measures that it takes of each."""
+
     trials: Trials
     measures: Doubles  # (rows, 2): the sub-word and online-garbage ratios
     contests: Contests
@@ -40,12 +42,12 @@ class CommandTrials(NamedTuple):
 
 
 class CommandRunResult(NamedTuple):
-    """What one stage made of a run."""
+    """The trials that one stage gave in one run of command mode."""
 
     listed: CommandTrials  # with those of the run's commands that were not said
     own: CommandTrials  # with each utterance's own text as the only command, and with each of its twins
     traits: Doubles  # of every command
-    unknown: Longs  # a scalar: the short utterances, nearly all of which each command must reject
+    unknown: Longs  # the number of short utterances, nearly all of which each command must reject
 
 
 class _CommandTrial(NamedTuple):
@@ -57,7 +59,7 @@ class _CommandTrial(NamedTuple):
 
 
 def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Window]:
-    """Those that are short enough for one of the stage's commands."""
+    """Yields the windows of the utterances that are short enough for one of the stage's commands."""
     acoustic, endpointer = AcousticStream(stage.model.acoustics), Endpointer(stage.model)
     acoustic.keep(kept_frames(stage))
     for scores in scores_in(stage.extractor.scorer, acoustic, [samples]):
@@ -66,6 +68,8 @@ def utterances_in(stage: FirstStage, samples: Floats) -> Iterator[Window]:
 
 
 class CommandRun:
+    """One pass of command mode over a random draw of phrases, with its own list of commands."""
+
     def __init__(
         self, number: int, speech: HeldOutSpeech, augmenter: Augmenter, model: Model, utterances: int
     ) -> None:
@@ -81,7 +85,7 @@ class CommandRun:
         self._each = [Recogniser(self._single(text)) for text in self._commands]
 
     def recognise(self, verifier: Verifier | None) -> list[CommandRunResult]:
-        """By the first stage, and then by the verifier, if there is one."""
+        """Returns the first stage's result, and then the verifier's if there is one."""
         stages: list[tuple[list[_CommandTrial], list[_CommandTrial]]] = [
             ([], []) for _ in range(2 if verifier else 1)
         ]
@@ -111,14 +115,14 @@ class CommandRun:
         return FirstStage(self._model, [self._pronouncer.pronounce(Keyword(command))])
 
     def _singles(self, text: str) -> Iterator[FirstStage]:
-        """Lists of one command: first the text itself, then its twins."""
+        """Yields first stages that have one command each: the text itself, and then each of its twins."""
         yield self._single(text)
         for twin in self._twins.of(text, self._rng):
             with suppress(InputError):  # the lexicon has words that cannot be typed
                 yield self._single(twin)
 
     def _false_alarms(self, text: str, logits: Floats, narrowband: bool) -> Iterator[_CommandTrial]:
-        """Each command is tried as if it were the only one. One of each band of ranks stands for its band."""
+        """Tries one wrong command from each band of ranks, as if it were the only command."""
         totals = self._recogniser.totals(logits)
         ranked = np.argsort(-totals)[: np.isfinite(totals).sum()]
         for band in filter(len, np.split(ranked, RANKS)):

@@ -24,6 +24,8 @@ RANKING_STEPS = 50  # between two rankings of the false alarms, for a partial AU
 
 @dataclass(frozen=True)
 class WeightMethod:
+    """One way to train the weights, as `--weights` names it."""
+
     criterion: Literal["average", "mce", "auc"]
     word_terms: bool = False
     up_to_fa_per_hour: float = np.inf  # false alarms beyond this rate are left out: a partial AUC
@@ -46,7 +48,7 @@ def weights_of(parameters: Doubles, phones: int) -> Weights:
 
 
 def objective(parameters: Doubles, hits: Trials, alarms: Trials, criterion: str) -> tuple[float, Doubles]:
-    """What is maximised, and its gradient: the smoothed AUC less its constant factor, or minus MCE's loss."""
+    """Returns the smoothed AUC less its constant factor, or minus MCE's loss, and the gradient of that."""
     weights = weights_of(parameters, hits.phone_scores.shape[1])
     right, wrong = hits.scores(weights), alarms.scores(weights)
     if criterion == "auc":
@@ -67,12 +69,12 @@ def objective(parameters: Doubles, hits: Trials, alarms: Trials, criterion: str)
 
 
 def bounds_of(signs: Sequence[int]) -> tuple[Doubles, Doubles]:
-    """The least and the greatest values of weights that must have these signs. A sign of 0 is free."""
+    """Returns the least and the greatest values of weights with these signs. A sign of 0 is free."""
     return np.where(np.greater(signs, 0), 0, -np.inf), np.where(np.less(signs, 0), 0, np.inf)
 
 
 def _whitening(word: Doubles) -> Doubles:
-    """The word's terms are correlated and of unlike sizes, which would stall the descent."""
+    """Returns a matrix that decorrelates and scales the word's terms, or the descent would stall."""
     deviation = word.std(axis=0) + 1e-6
     values, vectors = np.linalg.eigh(np.cov(word / deviation, rowvar=False))
     whitening: Doubles = vectors / np.sqrt(values + 0.01) / deviation[:, None]
@@ -82,7 +84,7 @@ def _whitening(word: Doubles) -> Doubles:
 def train_weights(
     trials: Trials, keyword_hours: float, method: WeightMethod, start: Weights | None = None
 ) -> Weights:
-    """From the plain average, or from `start`."""
+    """Trains the weights, beginning with the plain average or with `start`."""
     phones, rng = trials.phone_scores.shape[1], np.random.default_rng(0)
     whitening = _whitening(trials.word) if method.word_terms else np.eye(trials.word.shape[1])
     trials = trials._replace(word=trials.word @ whitening)
@@ -116,7 +118,7 @@ def train_weights(
 
 
 def discriminant(measures: Doubles, right: Flags) -> Doubles:
-    """The projection that best parts the right rows from the others, scaled to a deviation of 1 in each.
+    """Returns Fisher's projection that parts the right rows from the others, at a deviation of 1 in each.
 
     Every measure rises with the fit, so none is given a negative weight.
     """

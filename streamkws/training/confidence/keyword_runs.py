@@ -1,4 +1,4 @@
-"""Runs of the spotter over speech whose words are known, as the AUC paper has them.
+"""Runs the spotter over speech whose words are known, to collect trials as the AUC paper does.
 
 The recipe makes them on held-out speech, and `streamkws calibrate` on the user's.
 """
@@ -37,11 +37,13 @@ class LabelledSpeech(NamedTuple):
 
 
 class KeywordRunResult(NamedTuple):
+    """The trials that one stage gave in one run, and the amount of speech behind them."""
+
     trials: Trials
     places: Longs  # (rows, 3): the start and stop of each candidate, and the frame at which it was found
     traits: Doubles  # of every keyword, found or not
-    occurrences: Longs  # a scalar
-    hours: Doubles  # a scalar
+    occurrences: Longs  # the number of times that the keywords are said
+    hours: Doubles
 
     def where(self, rows: Longs | Flags) -> "KeywordRunResult":
         return self._replace(trials=self.trials.where(rows), places=self.places[rows])
@@ -63,6 +65,8 @@ def candidates_in(stage: FirstStage, chunks: Iterable[Floats]) -> Iterator[tuple
 
 
 class KeywordRun:
+    """One pass of the spotter over labelled speech, with one list of keywords."""
+
     def __init__(
         self, number: int, speech: LabelledSpeech, stage: FirstStage, phrases: Sequence[str]
     ) -> None:
@@ -100,7 +104,7 @@ class KeywordRun:
     def verify(
         self, found: KeywordRunResult, first_stage: Confidence, verifier: Verifier
     ) -> KeywordRunResult:
-        """The second stage's trials: every hit that it would hear, and a weighted sample of the rest."""
+        """Returns the verifier's trials: every hit that would reach it, and a weighted sample of the rest."""
         if not len(found.places):
             return found
         trials, rng = found.trials, np.random.default_rng([3, self._number])

@@ -1,4 +1,4 @@
-"""The recipe's steps on held-out speech: the confidence weights and the calibration of both stages."""
+"""These steps of the recipe fit each stage's confidence, for keywords and for commands."""
 
 import hashlib
 import logging
@@ -48,7 +48,7 @@ def _run(work: WorkFolder, number: int) -> KeywordRun:
 
 
 def _result_path(work: WorkFolder, name: str, *sources: str) -> Path:
-    """Named after the model files that it comes from, so that a retrained model never meets stale trials."""
+    """Names a file after the model files that it comes from, so that no stale trials are ever read."""
     digest = hashlib.sha256(b"".join((work.target / source).read_bytes() for source in sources))
     return work.folder / f"{name}-{digest.hexdigest()[:12]}.npz"
 
@@ -123,7 +123,7 @@ def calibrate(work: WorkFolder, method: str) -> None:
 
 
 def fit_command_confidence(runs: Sequence[CommandRunResult]) -> CommandConfidence:
-    """Commands are told from unrelated utterances here, and from their twins by `fit_twins`."""
+    """Fits the confidence that tells commands from unrelated utterances. `fit_twins` does the twins."""
     parts = [part for run in runs for part in (run.own.where(run.own.trials.hit), run.listed)]
     traits = np.concatenate([run.traits for run in runs])
     trials = _joined([part.trials for part in parts], [n for run in runs for n in (0, len(run.traits))])
@@ -139,7 +139,7 @@ def fit_command_confidence(runs: Sequence[CommandRunResult]) -> CommandConfidenc
 
 
 def fit_twins(runs: Sequence[CommandRunResult], confidence: CommandConfidence) -> TwinWeights:
-    """On the results that this confidence would accept at the default budget."""
+    """Fits the test against rivals, on the results that this confidence accepts at the default budget."""
     passed = []
     for own in (run.own for run in runs if len(run.own.measures)):
         scores = np.column_stack([own.measures, own.trials.scores(confidence.weights)]) @ confidence.fisher

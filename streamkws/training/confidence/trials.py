@@ -1,4 +1,4 @@
-"""Hypotheses on known speech, each known to be a hit or a false alarm."""
+"""A trial is a hypothesis in labelled speech, and so is known to be a hit or a false alarm."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from streamkws.confidence.weights import Confidence, Weights, word_terms
 
 
 class Trials(NamedTuple):
-    """A row for each hypothesis. Its score is linear in `phone_scores`, `phone_shares` and `word`."""
+    """A table with a row for each trial, whose score is linear in the first three columns."""
 
     phone_scores: Doubles  # (rows, phones): the sum of each phone's confidences, over the word's length
     phone_shares: Doubles  # the same with confidences of 1
@@ -29,7 +29,7 @@ class Trials(NamedTuple):
 
     @classmethod
     def joined(cls, runs: Sequence["Trials"], keyword_counts: Sequence[int]) -> "Trials":
-        """With the keywords numbered through."""
+        """Joins the trials of several runs, and numbers their keywords through."""
         offsets = np.cumsum([0, *keyword_counts[:-1]])
         parts = [run._replace(keyword=run.keyword + at) for run, at in zip(runs, offsets, strict=True)]
         full = [part for part in parts if len(part.hit)]
@@ -50,7 +50,7 @@ class Trials(NamedTuple):
         return np.array([curve.fa_per_hour(score) for curve, score in zip(curves, scores, strict=True)])
 
     def best_of_events(self, scores: Doubles) -> Longs:
-        """The rows that a user would see, best first."""
+        """Returns the best row of each event, which is the one that a user would see, best first."""
         order = np.argsort(-scores)
         return order[np.sort(np.unique(self.event[order], return_index=True)[1])]
 
@@ -58,7 +58,7 @@ class Trials(NamedTuple):
 def linear_terms(
     features: ConfidenceFeatures, context: Doubles, phones: int
 ) -> tuple[Doubles, Doubles, Doubles]:
-    """A hypothesis's first three columns."""
+    """Returns the first three columns of `Trials` for one hypothesis."""
     length = len(features.phones)
     return (
         np.bincount(features.phones, features.state_scores, phones) / length,

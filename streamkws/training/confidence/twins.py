@@ -1,4 +1,4 @@
-"""Near twins of held-out phrases, and the weights that tell a phrase from its twins."""
+"""Makes near twins of held-out phrases, and fits the weights that tell a phrase from its twins."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ class TwinGenerator:
                     self._less_one[shorter].append((at, word))
 
     def of(self, phrase: str, rng: Generator) -> Iterator[str]:
-        """The phrase with a word one or two phones away or unrelated, cut short, and with a word more."""
+        """Yields the phrase with one word changed a little or wholly, cut short, and with a word more."""
         words = phrase.split()
         lengths = np.array([len(self._lexicon.lookup(word)[0]) for word in words])
         at, other = rng.choice(len(words), p=lengths / lengths.sum()), _any(self._words, rng)
@@ -54,7 +54,7 @@ class TwinGenerator:
             yield f"{other} {phrase}" if rng.random() < 0.5 else f"{phrase} {other}"
 
     def _near(self, word: str) -> list[list[str]]:
-        """The words that have a phone less, a phone more, and one phone changed, as far as there are any."""
+        """Returns the words with a phone less, those with one more, and those with one changed, if any."""
         phones = unstressed(self._lexicon.lookup(word)[0])
         shorter = _less_one(phones)
         kinds = (
@@ -75,7 +75,7 @@ def _less_one(phones: Phones) -> list[Phones]:
 
 
 class Contests(NamedTuple):
-    """The tests of many utterances against their own text and against its twins."""
+    """The results of the test against rivals for many utterances, with their own text and with its twins."""
 
     places: Doubles  # of all contests, end to end
     sizes: Longs  # each contest's number of places
@@ -89,7 +89,7 @@ class Contests(NamedTuple):
 
 
 def fit_twin_weights(contests: Contests) -> TwinWeights:
-    """Logistic regression, in which the places' odds add up. The contests are of results that would pass."""
+    """Fits a logistic regression, in which the places' odds add up, to results that would pass."""
     is_twin = contests.is_twin
     if min(is_twin.sum(), (~is_twin).sum()) < FEWEST_CONTESTS:
         return GENERAL_WEIGHTS

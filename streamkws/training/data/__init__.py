@@ -1,1 +1,1 @@
-"""The speech that the recipe learns from: its corpus, transcripts, labels and augmentation."""
+"""Prepares the speech that the recipe learns from: its corpus, transcripts, labels and augmentation."""

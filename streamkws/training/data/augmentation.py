@@ -1,4 +1,4 @@
-"""What happens to speech on its way to the spotter: rooms, noise, level and telephone lines."""
+"""Augments speech with what happens to it on its way to a spotter: rooms, noise, level and telephones."""
 
 import io
 
@@ -34,7 +34,7 @@ def _coloured(samples: Floats, rng: Generator, deviation_db: float, slope_db: fl
 
 
 def _music(rng: Generator) -> Floats:
-    """Chords of plucked and held notes, and beeps."""
+    """Synthesises chords of plucked and held notes, and beeps."""
     music = np.zeros(NOISE_SAMPLES, np.float32)
     overtones = rng.random(rng.integers(1, 9)) ** 2
     for _ in range(rng.integers(15, 60)):
@@ -47,7 +47,7 @@ def _music(rng: Generator) -> Floats:
 
 
 def telephone(samples: Floats, rng: Generator) -> Floats:
-    """Band-limited, coded as G.711 or GSM at 8 kHz, and brought back to the model's rate."""
+    """Limits the band, codes the samples as G.711 or GSM at 8 kHz, and returns them at the model's rate."""
     edges = [rng.uniform(80, 400), rng.uniform(3100, 3900)]
     band = scipy.signal.butter(rng.integers(2, 7), edges, "band", fs=LINE_RATE, output="sos")
     line = scipy.signal.sosfilt(band, soxr.resample(samples, RATE, LINE_RATE)).clip(-1, 1)
@@ -60,6 +60,8 @@ def telephone(samples: Floats, rng: Generator) -> Floats:
 
 
 class Augmenter:
+    """Adds the corpus's recorded rooms and noises to speech, and simulated ones."""
+
     def __init__(self, corpus: Corpus, noises: int = 1000) -> None:
         rng = np.random.default_rng(0)
         self._corpus = corpus
@@ -100,7 +102,7 @@ class Augmenter:
 
     @staticmethod
     def _recorded_room(response: Floats) -> Floats:
-        """From the direct sound on, so that speech keeps its times."""
+        """Cuts an impulse response to begin at the direct sound, so that speech keeps its times."""
         direct = np.argmax(np.abs(response) > 0.5 * np.abs(response).max())
         return response[max(int(direct) - 8, 0) :][:ROOM_SAMPLES]
 
@@ -123,7 +125,7 @@ class Augmenter:
 
 
 def spliced(corpus: Corpus, rows: Longs) -> Floats:
-    """The samples of these frames, faded where they do not follow each other."""
+    """Returns the samples of these frames, faded where they do not follow each other."""
     samples = corpus.samples(rows).reshape(-1, FRAME)
     joins = np.flatnonzero(np.diff(rows) != 1)
     samples[rows == GAP] = 0
@@ -133,7 +135,7 @@ def spliced(corpus: Corpus, rows: Longs) -> Floats:
 
 
 def mask(spectra: Floats, rng: Generator) -> Floats:
-    """SpecAugment: hide a few bands and moments."""
+    """Hides a few bands and moments in place, as SpecAugment does."""
     level = spectra.mean(axis=0)
     for _ in range(2):
         bands = slice(first := int(rng.integers(BANDS)), first + int(rng.integers(10)))

@@ -1,4 +1,4 @@
-"""A corpus, decoded once into one file that every later step maps into memory."""
+"""Decodes a corpus once into one file, which every later step maps into memory."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,8 @@ MARGIN_FRAMES = 15  # of quiet that is kept around speech
 
 @dataclass(frozen=True)
 class PackedClip:
+    """One row of the corpus, with the place of its audio in the packed file."""
+
     audio: str
     role: str
     speaker: str
@@ -35,7 +37,7 @@ class PackedClip:
 
 
 def _frames(samples: Floats, rate: int, role: str) -> Floats:
-    """Whole frames, peaking just below full scale; speech loses its long quiet ends."""
+    """Cuts audio into whole frames that peak just below full scale. Speech loses its long quiet ends."""
     samples = soxr.resample(samples, rate, RATE)
     frames: Floats = np.pad(samples, (0, FRAME - len(samples) % FRAME)).reshape(-1, FRAME)
     if role in (SPEECH, HELD_OUT):
@@ -61,7 +63,7 @@ def _decoded(rows: Sequence[Utterance], faults: Faults) -> Iterator[tuple[Uttera
 
 
 def pack(rows: Sequence[Utterance], folder: Path, *, skip_bad: bool = False) -> None:
-    """Damage past a file's header shows only here. It is reported by line too."""
+    """Writes the packed corpus. Damage past a file's header shows only here, and is reported by line."""
     packed, position, faults = [], 0, Faults()
     with (folder / "audio.pcm").open("wb") as pcm:
         for row, frames in _decoded(rows, faults):
@@ -78,6 +80,8 @@ def pack(rows: Sequence[Utterance], folder: Path, *, skip_bad: bool = False) -> 
 
 
 class Corpus:
+    """A packed corpus, which is a list of clips and one long recording with a row for each frame."""
+
     def __init__(self, folder: Path) -> None:
         self.clips = [
             PackedClip(**row) for row in json.loads((folder / "clips.json").read_text(encoding="utf-8"))
@@ -91,5 +95,5 @@ class Corpus:
         return self.pcm[frames].ravel().astype(np.float32) / np.float32(32768)
 
     def rows(self, role: str) -> Longs:
-        """The numbers of all frames that have this role."""
+        """Returns the numbers of all frames that have this role."""
         return np.concatenate([np.zeros(0, np.int64), *(np.r_[clip.span] for clip in self.of(role))])

@@ -1,4 +1,4 @@
-"""The recipe's held-out speech: the words in it, keywords to try on it, and the channels it is heard on."""
+"""Draws keywords and isolated phrases from the held-out speech, and knows where its words are said."""
 
 import bisect
 import difflib
@@ -34,7 +34,7 @@ FRAMES_BEFORE, FRAMES_AFTER = round(SPECTRA_LEAD_S / FRAME_S), round(2 * CLOSING
 
 
 class HeldOutSpeech:
-    """The held-out clips that fit their transcripts, as one recording, and the words said in it."""
+    """The held-out clips that fit their transcripts, joined into one recording with its words' times."""
 
     def __init__(self, corpus: Corpus, word_of_frame: np.typing.NDArray[np.int16], lexicon: Lexicon) -> None:
         self.corpus, self._lexicon = corpus, lexicon
@@ -54,22 +54,22 @@ class HeldOutSpeech:
         self.sounds = cache(lambda word: set(map(unstressed, lexicon.lookup(word))))  # homophones share one
 
     def phones(self, phrase: str) -> int:
-        """How many; 0 if the lexicon lacks a word."""
+        """Counts a phrase's phones. The count is 0 if the lexicon lacks one of its words."""
         listed = [self._lexicon.lookup(word) for word in phrase.split()]
         return sum(len(ways[0]) for ways in listed) if all(listed) else 0
 
     def excerpt(self, at: int, length: int) -> tuple[str, Longs]:
-        """The text and the corpus's frames of so many words."""
+        """Returns the text and the corpus's frames of `length` words, from word number `at` on."""
         rows = self.rows[self._starts[at] : self._stops[at + length - 1]]
         return " ".join(self.words[at : at + length]), rows
 
     def longest_pause(self, at: int, length: int) -> int:
-        """In frames, between so many words."""
+        """Returns the frames in the longest pause within that excerpt."""
         inner = range(at + 1, at + length)
         return max((self._starts[word] - self._stops[word - 1] for word in inner), default=0)
 
     def keywords(self, count: int, common: Sequence[str], rng: Generator) -> list[str]:
-        """Words and phrases that are said here, sound-alikes of those phrases, and some that are not."""
+        """Draws words and phrases that are said here, sound-alikes of them, and some that are not said."""
 
         def draw(pool: Counter[str], share: float, fewest_phones: int) -> list[str]:
             uncommon = (text for text, times in pool.items() if times <= MOST_OCCURRENCES)
@@ -127,7 +127,7 @@ class HeldOutSpeech:
 
 
 def in_run_conditions(samples: Floats, augmenter: Augmenter, run: int, rng: Generator) -> Floats:
-    """Even runs are wideband, and odd ones on the telephone. Some speech gets rooms and noise too."""
+    """Adds a room and noise to some speech, and in odd runs passes all of it through a telephone line."""
     samples = (
         augmenter.apply(samples, rng, 0) if rng.random() < AUGMENTED_SHARE else samples * np.float32(0.4)
     )
@@ -135,7 +135,7 @@ def in_run_conditions(samples: Floats, augmenter: Augmenter, run: int, rng: Gene
 
 
 def draw_phrases(speech: HeldOutSpeech, count: int, rng: Generator) -> Iterator[tuple[str, Longs]]:
-    """Each one's text, and its frames in the corpus."""
+    """Yields phrases that could be said in isolation, as commands are, each with its frames in the corpus."""
     drawn: Counter[str] = Counter()
     for at in rng.permutation(len(speech.words) - max(WORD_SHARES)).tolist():
         length = int(rng.choice(list(WORD_SHARES), p=list(WORD_SHARES.values())))

@@ -1,4 +1,4 @@
-"""The teacher's opinion of every frame, with or without a transcript."""
+"""Labels every frame with the teacher's posteriors, and with its transcript's alignment where that fits."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +22,8 @@ WORST_FIT = -2.0  # a transcript whose path lies this far below each frame's bes
 
 
 class Labels(NamedTuple):
+    """The likely states of each frame of the corpus, with their weights, and the frame's word."""
+
     states: np.typing.NDArray[np.int16]  # (frames, LIKELY_STATES)
     weights: np.typing.NDArray[np.float16]
     word: np.typing.NDArray[np.int16]  # the word's place in its clip's transcript, or NO_WORD
@@ -38,7 +40,7 @@ def label_corpus(
     transcripts: Sequence[TranscribedClip],
     threads: int,
 ) -> Labels:
-    """`teacher` gives a clip's logits (frames, states)."""
+    """Labels all of the speech. `teacher` gives a clip's logits (frames, states)."""
     size = (len(corpus.pcm), LIKELY_STATES)
     labels = Labels(np.zeros(size, np.int16), np.zeros(size, np.float16), np.full(size[0], NO_WORD, np.int16))
     transcript_of = {transcript.clip: transcript for transcript in transcripts}

@@ -1,4 +1,4 @@
-"""What training asks of a corpus, and which rows it holds out.
+"""Checks a corpus for training, and chooses the rows to hold out.
 
 Every bad row is reported by line, before any long work.
 """
@@ -27,7 +27,7 @@ HELD_OUT_SHARE, MOST_HELD_OUT_WORDS = 0.12, 45_000
 def read_with_roles(
     paths: Sequence[Path], language: Language, states: States | None = None, *, skip_bad: bool = False
 ) -> list[Utterance]:
-    """`states` are those of a model that is being fine-tuned."""
+    """Reads the corpora, and gives every row a role. `states` are those of a model to be fine-tuned."""
     sides: dict[str, Utterance] = {}
 
     def check(row: Utterance) -> None:
@@ -74,7 +74,7 @@ def _check_speech(row: Utterance, language: Language, states: States | None) -> 
 
 
 def _with_held_out(rows: Sequence[Utterance], words: Sequence[int]) -> list[Utterance]:
-    """By speaker where that can be done, else by recording, else by row. The rows' order plays no part."""
+    """Holds out whole speakers if it can, else recordings, else rows. The rows' order plays no part."""
     wanted = max(min(HELD_OUT_SHARE * sum(words), MOST_HELD_OUT_WORDS), FEWEST_WORDS)
     by_row = [f"{row.audio} {row.start_s}" for row in rows]
     by_recording = [str(row.audio) for row in rows]

@@ -1,4 +1,4 @@
-"""Transcripts as pronunciations, and their alignment with frames."""
+"""Turns transcripts into graphs of states, with which their audio can be aligned."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +20,8 @@ UNKNOWN = -1  # the label of a frame without an alignment
 
 
 class Alignment(NamedTuple):
+    """The tied states, with the state of each frame by forced alignment."""
+
     labels: Ints  # a state for each frame of the corpus, or UNKNOWN
     phones: np.typing.NDArray[np.str_]
     tying: Ints
@@ -28,6 +30,8 @@ class Alignment(NamedTuple):
 
 @dataclass(frozen=True)
 class TranscribedClip:
+    """A clip whose transcript can be pronounced."""
+
     clip: PackedClip
     words: tuple[tuple[Phones, ...], ...]  # each word's pronunciations
 
@@ -40,7 +44,7 @@ _states_of = cache(States.of_word)
 
 
 def transcripts_of(clips: Iterable[PackedClip], language: Language) -> list[TranscribedClip]:
-    """Clips with no text, or with text that cannot be pronounced, are learned from the teacher alone."""
+    """Returns the clips whose text can be pronounced. The others get only the teacher's labels."""
     transcripts = []
     for clip in clips:
         with suppress(InputError):
@@ -52,7 +56,7 @@ def transcripts_of(clips: Iterable[PackedClip], language: Language) -> list[Tran
 def untied_states(
     transcripts: Iterable[TranscribedClip], language: Language, positions: int = STATES_PER_PHONE
 ) -> States:
-    """A state for each context: its flat index in the table. Index a tied table with it, to finish that."""
+    """Gives each context a state of its own, whose number is the context's flat index in the table."""
     symbols = tuple({symbol for each in transcripts for word in each.words for way in word for symbol in way})
     phones = ("", *sorted(set(unstressed(symbols))))
     digits = [int(symbol[-1]) for symbol in language.lexicon.symbols if unstressed((symbol,)) != (symbol,)]

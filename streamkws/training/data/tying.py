@@ -29,7 +29,7 @@ def monophone_tying(shape: tuple[int, ...]) -> Ints:
 
 
 def _phone_classes(phone: Longs, counts: Doubles, sums: Doubles, phones: int) -> list[Flags]:
-    """The sets that the tree may ask about: every cluster of similar phones, with the word's edge or not."""
+    """Returns the sets that the tree may ask about: clusters of phones, with the word's edge or not."""
     means = [sums[phone == p].sum(axis=0) / max(counts[phone == p].sum(), 1) for p in range(1, phones)]
     _, clusters = hierarchy.to_tree(hierarchy.linkage(np.array(means), "ward"), rd=True)
     members = [[leaf + 1 for leaf in cluster.pre_order()] for cluster in clusters]
@@ -45,11 +45,11 @@ def tie(
     *,
     tones_first: bool = False,
 ) -> Ints:
-    """The table of `States.tying`, from the frame counts and feature sums of the contexts that were heard.
+    """Grows the table of `States.tying`, from the frame counts and feature sums of the contexts seen.
 
     `contexts` are flat indices into the table. The features have unit covariance within a context, so a
     split gains the growth of |sum|² / count. With `tones_first`, tones are parted before anything else, since
-    the features say little of pitch, which a network can hear.
+    the features say little of pitch, which a network can learn.
     """
     place = np.array(np.unravel_index(contexts, shape))
     classes = _phone_classes(place[0], counts, sums, shape[0])

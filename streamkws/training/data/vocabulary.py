@@ -1,4 +1,4 @@
-"""The filler's words and their probabilities, counted in text."""
+"""Counts words in text, to give the filler its vocabulary and their probabilities."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ WORDS = 20_000
 
 
 def count_words(sentences: Iterable[str], language: Language, states: States) -> dict[str, int]:
-    """The commonest words that the model can say, commonest first.
+    """Counts the commonest words that the model can say, and returns them commonest first.
 
     A repeated sentence counts once. One that ends in a tab and a number counts that many times.
     """

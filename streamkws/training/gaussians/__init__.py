@@ -1,1 +1,1 @@
-"""Trains the papers' acoustic model from a flat start. It needs no torch."""
+"""Trains the papers' acoustic model, a Gaussian mixture for each state, from a flat start."""

@@ -1,4 +1,4 @@
-"""Expectation and maximisation for each state's mixture, given the state of every frame."""
+"""Estimates each state's mixture by expectation and maximisation, given the state of every frame."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ NEGLIGIBLE = -7.0  # a log occupancy
 
 
 class Accumulators(NamedTuple):
-    """What each Gaussian has been given."""
+    """Each Gaussian's occupancy, and the sums of its frames and of their squares."""
 
     frames: Doubles  # (states, gaussians)
     sums: Doubles  # (states, gaussians, FEATURES)
@@ -30,7 +30,7 @@ class Accumulators(NamedTuple):
         return Accumulators._make(part.sum(axis=axis, keepdims=True) for part in self)
 
     def fit(self, prior_mean: Doubles | float, prior_variance: Doubles | float) -> tuple[Doubles, Doubles]:
-        """Means and variances. Without frames they are the prior's."""
+        """Estimates the means and variances. Without frames they are the prior's."""
         frames = self.frames[..., None]
         means = (self.sums + 1e-3 * prior_mean) / (frames + 1e-3)
         scatter = self.squares - 2 * means * self.sums + frames * means**2
@@ -61,7 +61,7 @@ def accumulate(totals: Accumulators, features: Floats, states: Ints, by_gaussian
 
 
 def maximised(mixtures: Mixtures, totals: Accumulators) -> Mixtures:
-    """With as many states and Gaussians as the moments have."""
+    """Estimates new mixtures, with as many states and Gaussians as the accumulators have."""
     of_states = totals.pooled(1)
     mean, variance = of_states.pooled(0).fit(0.0, 1.0)
     means, variances = totals.fit(*of_states.fit(mean, variance))
@@ -79,7 +79,7 @@ def maximised(mixtures: Mixtures, totals: Accumulators) -> Mixtures:
 
 
 def doubled(mixtures: Mixtures) -> Mixtures:
-    """Every Gaussian becomes two, a little apart."""
+    """Splits every Gaussian into two that lie a little apart."""
     signs = np.random.default_rng(0).choice([-1, 1], mixtures.means.shape)
     step = (SPLIT_DEVIATIONS * signs / np.sqrt(mixtures.precisions)).astype(np.float32)
     return mixtures._replace(

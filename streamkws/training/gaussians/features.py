@@ -1,6 +1,6 @@
-"""The features of all transcribed speech, twice: as it was recorded, and through rooms and noise.
+"""Computes the cepstra of all transcribed speech twice: as it was recorded, and augmented.
 
-The two versions keep time with each other, so the plain one is aligned, and both are learned.
+The two versions keep time with each other, so the clean one is aligned, and both are learned.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,16 +21,18 @@ from streamkws.training.data.augmentation import WARPS
 from streamkws.training.data.corpus import Corpus, PackedClip
 
 PER_ROW = FRAME // HOP  # frames in a row of the corpus
-STREAM_CLIPS = 3  # that share a stream and a channel, so that the mean is heard both fresh and settled
+STREAM_CLIPS = 3  # that share a stream and a channel, so that the running mean is both fresh and settled
 LEAD_ROWS = 20  # the mean length of the silence before a clip, where the pause learns noise
-GAIN_DB = 4.0  # the deviation of the clips' levels within a take
+GAIN_DB = 4.0  # the deviation of the clips' levels within a stream
 MEAN_CLIPS = 100
 Augmentation = Callable[[Floats, Generator], Floats]
 
 
 @dataclass(frozen=True)
 class TrainingCepstra:
-    features: np.typing.NDArray[np.float16]  # (2, frames, FEATURES): plain and changed
+    """The clean and the augmented cepstra of every transcribed clip."""
+
+    features: np.typing.NDArray[np.float16]  # (2, frames, FEATURES): clean and augmented
     spans: list[slice]  # each clip's frames, with the silence before it
 
     def clean(self, clip: int) -> Floats:
@@ -56,7 +58,7 @@ def cepstra_of(
     path: Path,
     threads: int,
 ) -> TrainingCepstra:
-    """Computed once, and kept at `path`."""
+    """Computes the cepstra and stores them at `path`, unless they are there already."""
     leads = np.random.default_rng(0).exponential(LEAD_ROWS, len(clips)).astype(int).tolist()
     lengths = [PER_ROW * (lead + clip.frames) for lead, clip in zip(leads, clips, strict=True)]
     edges = np.cumsum([0, *lengths]).tolist()

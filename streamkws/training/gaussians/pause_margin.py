@@ -30,7 +30,7 @@ MARGINS = range(21)
 
 
 def with_best_margin(model: Model, speech: HeldOutSpeech, augmenter: Augmenter, phrases: int) -> Model:
-    """That which finds most of so many held-out phrases, each said alone. Of equals, the middle one."""
+    """Returns the model with the margin that finds most isolated phrases, or the middle one of equals."""
     variants = [replace(model, scoring=replace(model.scoring, pause_margin=float(each))) for each in MARGINS]
     rng, found = np.random.default_rng(7), np.zeros(len(variants), np.int64)
     drawn = list(draw_phrases(speech, phrases, rng))
@@ -46,6 +46,6 @@ def with_best_margin(model: Model, speech: HeldOutSpeech, augmenter: Augmenter, 
 
 
 def _finds(model: Model, scores: Floats, start_s: float, end_s: float) -> bool:
-    """Whether there is just one utterance, with both edges as near as the recogniser's window forgives."""
+    """Tells whether there is just one utterance, with both edges as near as the recogniser forgives."""
     edges_s = np.array(list(Endpointer(model).advance(scores))) * model.acoustics.frame / RATE
     return len(edges_s) == 1 and bool(np.abs(edges_s - (start_s, end_s)).max() <= TAIL_S)

@@ -1,4 +1,4 @@
-"""The recipe's steps for Gaussian mixtures. They go on from the last checkpoint in the work folder."""
+"""This step of the recipe trains the Gaussian mixtures. It resumes from its checkpoint in the work folder."""
 
 import math
 from collections import Counter
@@ -34,7 +34,7 @@ from streamkws.training.work import WorkFolder
 
 POSITIONS = 3  # states in a phone
 WIDE_HZ, NARROW_HZ = (100, 7400), (200, 3600)
-TELEPHONE_SHARE = 0.15  # of the changed speech, for a wideband model
+TELEPHONE_SHARE = 0.15  # of the augmented speech, for a wideband model
 MONOPHONE_CLIPS, TRIPHONE_CLIPS = 1200, 6000  # enough for the models that only lead to the last one
 TYPICAL_FRAMES = 64
 WORST_FIT = 2.0  # a transcript is wrong if it lies this much further below the best states than is usual
@@ -64,14 +64,14 @@ def _schedule(trainer_on: Callable[[list[int]], Trainer], clips: list[int]) -> l
 
 
 def _flat(front_end: FrontEnd, untied: Ints, frames: int) -> Checkpoint:
-    """Monophones, of which nothing is known yet."""
+    """Returns the first checkpoint, which has monophones of which nothing is known yet."""
     tying, empty = monophone_tying(untied.shape), np.empty((0, 1, FEATURES), np.float32)
     mixtures = Mixtures(front_end, empty, empty, empty[..., 0], empty[:, 0, 0], np.array(SCALE, np.float32))
     return Checkpoint(mixtures, tying, np.full(frames, UNKNOWN, np.int32), np.array(0, np.int32))
 
 
 def train(work: WorkFolder, narrowband: bool = False) -> None:
-    """Makes the whole model but its confidence. A `narrowband` one hears only what a telephone carries."""
+    """Makes the whole model but its confidence. A `narrowband` one uses only the telephone's band."""
     clips, band = [each.clip for each in work.transcripts], "narrow" if narrowband else "wide"
     trained, held_out = ([n for n, c in enumerate(clips) if c.role == role] for role in (SPEECH, HELD_OUT))
     if not trained or not held_out:
@@ -116,7 +116,7 @@ def _labels(
     clips: Sequence[int],
     checkpoint: Checkpoint,
 ) -> Labels:
-    """The words' times in those of these clips that fit their transcripts, at the corpus's pace."""
+    """Labels the corpus's frames in these clips, with words only where the transcript fits."""
     rows = len(work.corpus.pcm)
     unknown, no_words = np.full((rows, 1), UNKNOWN, np.int16), np.full(rows, NO_WORD, np.int16)
     labels = Labels(unknown, np.ones((rows, 1), np.float16), no_words)
@@ -140,7 +140,7 @@ def _labels(
 
 
 def _typical_logits(mixtures: Mixtures) -> Floats:
-    """The mean logits, less their best, of frames that are drawn from each state's own mixture."""
+    """Returns the mean logits, less their best, of frames that are drawn from each state's mixture."""
     rng, typical = np.random.default_rng(0), []
     log_shares = mixtures.log_weights - np.log(mixtures.precisions).sum(axis=2) / 2
     for state, shares in enumerate(scipy.special.softmax(log_shares.astype(float), axis=1)):

@@ -1,4 +1,4 @@
-"""Viterbi training: align the transcripts, tie their contexts into states, and fit those states' mixtures."""
+"""Viterbi training aligns the transcripts, ties their contexts into states, and fits the states' mixtures."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -25,17 +25,17 @@ PARTS = 4  # of the clips, each summed by one thread; fixed, so that the number 
 
 
 class Checkpoint(NamedTuple):
-    """All that training has made so far."""
+    """All that the training passes have made so far."""
 
     mixtures: Mixtures
     tying: Ints  # from the contexts that the graphs hold to the mixtures' states
     nodes: Ints  # each frame's place in its clip's graph, or UNKNOWN
-    done: Ints  # a scalar: how many steps
+    done: Ints  # the number of passes made
 
 
 @dataclass(frozen=True)
 class Trainer:
-    """Each step takes the progress, and gives the next. It reads only the clips with these numbers."""
+    """Makes the passes of training over some of the clips. Each takes a checkpoint and returns the next."""
 
     cepstra: TrainingCepstra
     graphs: Sequence[Graph]  # of every clip, with a state for each context
@@ -45,7 +45,7 @@ class Trainer:
     clips: Sequence[int]  # the numbers of those that it reads
 
     def spread(self, checkpoint: Checkpoint) -> Checkpoint:
-        """The flat start: the loud frames are shared evenly among the transcript's states."""
+        """Makes the flat start, by sharing the loud frames evenly among the transcript's states."""
         for clip in self.clips:
             graph, level = self.graphs[clip], self.cepstra.clean(clip)[:, 0]
             loud = level > np.percentile(level, [10, 95]) @ [0.7, 0.3]
@@ -78,7 +78,7 @@ class Trainer:
         return self.fit(checkpoint._replace(mixtures=doubled(checkpoint.mixtures)))
 
     def tie(self, checkpoint: Checkpoint) -> Checkpoint:
-        """Grows the tree on one Gaussian for each context that was heard."""
+        """Grows the decision tree on one Gaussian for each context that occurs."""
         seen = np.unique(np.concatenate([np.unique(self.graphs[clip].state) for clip in self.clips]))
         numbers = np.zeros(self.untied.size, np.int32)
         numbers[seen] = np.arange(len(seen))

@@ -1,1 +1,1 @@
-"""Trains the three networks: the teacher, the embedded one and the verifier. Only this folder needs torch."""
+"""Trains the teacher, the embedded network and the verifier. No module outside this folder imports torch."""

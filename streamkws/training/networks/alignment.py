@@ -1,4 +1,4 @@
-"""A state for every transcribed frame, from a flat start, with Gaussians that share one covariance.
+"""Aligns the transcripts from a flat start, to label frames for the teacher. Its Gaussians are not kept.
 
 Cepstra come first, because they cannot see beyond their own frames and so pin phones to their true times.
 Whisper's features then sharpen the result, and supply the statistics that tie the states.
@@ -29,7 +29,7 @@ DIMENSIONS = 96
 
 
 def _cepstra(samples: Floats) -> Floats:
-    """(frames, 6 * CEPSTRA): each frame's two spectra and two on either side."""
+    """Returns (frames, 6 * CEPSTRA): the cepstra of each frame's two spectra, and of two on either side."""
     cepstra = scipy.fft.dct(log_mel_of_clip(samples))[:, :CEPSTRA]
     cepstra = (cepstra - cepstra.mean(axis=0)) / (cepstra.std(axis=0) + 1e-3)
     padded = np.pad(cepstra, ((1, 3), (0, 0)), "edge")
@@ -46,7 +46,7 @@ def _spread_evenly(states: States, transcript: TranscribedClip, cepstra: Floats)
 
 
 def _discriminants(features: Floats, scatter: Floats, labels: Ints) -> Floats:
-    """The projection that best separates the classes, and gives each a unit covariance."""
+    """Returns the projection that best separates the classes, and gives each a unit covariance."""
     classes, compact = np.unique(labels, return_inverse=True)
     counts, sums = class_totals(features, compact.astype(np.int32), len(classes))
     between = (sums.T / counts) @ sums / len(features)
@@ -82,7 +82,7 @@ def _states(phones: tuple[str, ...], tying: Ints) -> States:
 def _flat_start(
     corpus: Corpus, whisper: Bytes, transcripts: Sequence[TranscribedClip], untied: States, monophones: States
 ) -> tuple[Floats, Floats]:
-    """A projection of Whisper's features that tells contexts apart, and the plain states' means in it."""
+    """Returns a projection of Whisper's features that parts the contexts, and the monophones' means in it."""
     graphs = [transcript.graph(untied) for transcript in transcripts]
     cepstra = [_cepstra(corpus.samples(transcript.clip.span)) for transcript in transcripts]
     cuts = np.cumsum([len(clip) for clip in cepstra[:-1]])
@@ -103,7 +103,7 @@ def _flat_start(
 def align_corpus(
     corpus: Corpus, whisper: Bytes, transcripts: Sequence[TranscribedClip], untied: States, state_count: int
 ) -> Alignment:
-    """The tied states, and a label for each frame of the corpus."""
+    """Ties the states, and labels each transcribed frame of the corpus with one."""
     phones, shape = untied.phones, untied.tying.shape
     monophones = _states(phones, monophone_tying(shape))
     few = transcripts[:: 1 + len(transcripts) // START_CLIPS]

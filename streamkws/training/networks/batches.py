@@ -1,4 +1,4 @@
-"""Random stretches of speech, spoken and heard in new ways, with the teacher's labels for each frame."""
+"""Defines the three networks' shapes, and draws the random batches that each learns from."""
 
 import numpy as np
 import soxr
@@ -36,6 +36,8 @@ WINDOW_FRAMES = (66, 98)  # few, since each is compiled
 
 
 class SpeechSampler:
+    """Draws random stretches of augmented speech, with the teacher's labels for each frame."""
+
     def __init__(self, corpus: Corpus, labels: Labels, augmenter: Augmenter, telephone_share: float) -> None:
         self._corpus, self._labels, self._augmenter = corpus, labels, augmenter
         self._telephone_share = telephone_share
@@ -45,7 +47,7 @@ class SpeechSampler:
         self._word_ends = np.flatnonzero((word != NO_WORD) & (word != np.roll(word, -1))) + 1
 
     def draw(self, frames: int, rng: Generator) -> tuple[Floats, Ints, Floats]:
-        """Spectra (2 * frames, bands), and each frame's likely states and their weights."""
+        """Returns spectra (2 * frames, bands), and each frame's likely states and their weights."""
         speed = 1.0 if rng.random() < 0.25 else rng.uniform(0.86, 1.14)
         tempo = 1.0 if rng.random() < 0.65 else rng.uniform(0.7, 1.15)
         rows = self._choose(int(frames * speed * tempo) + 4, rng)
@@ -63,7 +65,7 @@ class SpeechSampler:
         return spectra, states.astype(np.int32), weights.astype(np.float32)
 
     def _choose(self, frames: int, rng: Generator) -> Longs:
-        """Running speech; or phrases cut from it and said on their own, as keywords often are; or nobody."""
+        """Chooses frames of running speech, of isolated phrases such as keywords often are, or of silence."""
         kind = rng.random()
         if kind < 0.015:
             return np.full(frames, GAP)

@@ -1,4 +1,4 @@
-"""A Gaussian for each state in a network's bottleneck: its own mean, and a covariance that all share."""
+"""Estimates a Gaussian for each class of a network's features, with one covariance that all classes share."""
 
 import numpy as np
 import scipy.sparse
@@ -26,6 +26,6 @@ def class_means(
 
 
 def whitening_of(residuals: Doubles) -> Doubles:
-    """The projection after which the frames have about unit covariance around their means."""
+    """Returns the projection after which the frames have about unit covariance around their means."""
     variances, directions = np.linalg.eigh(np.cov(residuals, rowvar=False))
     return np.asarray(directions / np.sqrt(variances + VARIANCE_FLOOR * variances.mean()))

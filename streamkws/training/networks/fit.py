@@ -1,4 +1,4 @@
-"""The training loop that all three networks share. It resumes from its checkpoint."""
+"""All three networks share this training loop, which resumes from its checkpoint."""
 
 import itertools
 import logging
@@ -23,6 +23,8 @@ WARM_STEPS = 100
 
 
 class Batch(NamedTuple):
+    """The inputs of one training step, with soft labels for their frames."""
+
     inputs: Floats | Bytes
     states: Ints  # each frame's likely ones
     weights: Floats
@@ -30,6 +32,8 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
+    """The length and the learning rate of one network's training."""
+
     steps: int
     rate: float = 3e-3
     decay_share: float = 0.6  # of the steps, at the end, over which the rate falls to nothing
@@ -42,7 +46,7 @@ class Schedule:
 
 
 def _batches(make: Callable[[np.random.Generator], Batch], steps: range) -> Iterator[list[Tensor]]:
-    """Each is made while the one before trains. Batch n depends on n alone, so resuming changes nothing."""
+    """Makes each batch while the last trains. Batch n depends only on n, so resuming changes nothing."""
     with ThreadPoolExecutor(1) as pool:
         made = (pool.submit(make, np.random.default_rng(step)) for step in steps)
         for batch, _ in itertools.pairwise(itertools.chain(made, [Future()])):

@@ -1,4 +1,4 @@
-"""The network in torch. `streamkws.acoustic.network` runs the same sums at run time."""
+"""Defines the network in torch. `streamkws.acoustic.network` computes the same sums at run time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ SOFTNESS = 0.7  # Gaussians are too sure of themselves
 
 @dataclass(frozen=True)
 class NetworkShape:
+    """The sizes of a network's layers."""
+
     inputs: int
     width: int
     hidden: int
@@ -44,6 +46,8 @@ def _normalised(rows: Tensor) -> Tensor:
 
 
 class Linear(nn.Linear):
+    """A linear layer that computes in bfloat16."""
+
     def forward(self, input: Tensor) -> Tensor:
         return functional.linear(input, self.weight.bfloat16(), self.bias.bfloat16())
 
@@ -69,6 +73,8 @@ class GatedBlock(nn.Module):
 
 
 class TorchNetwork(nn.Module):
+    """A stack of gated blocks, followed by a linear bottleneck and an output for each state."""
+
     def __init__(self, shape: NetworkShape, states: int) -> None:
         super().__init__()
         self.shape = shape
@@ -78,7 +84,7 @@ class TorchNetwork(nn.Module):
         self.output = Linear(shape.bottleneck, states)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(batch, steps, inputs) to logits (batch, frames, states), for all but the last `delay_steps`."""
+        """Turns (batch, steps, inputs) into logits (batch, frames, states), less the last `delay_steps`."""
         rows = self.blocks(self.entry(inputs.bfloat16()).float())[:, self.shape.delay_steps :]
         narrow = self.bottleneck(_normalised(rows)).reshape(len(rows), -1, self.shape.bottleneck)
         logits: Tensor = self.output(narrow)
@@ -96,7 +102,7 @@ class TorchNetwork(nn.Module):
             block.filter.data, block.gate_bias.data = torch.tensor(filters[:-1]), torch.tensor(filters[-1])
 
     def export(self, moments: Floats) -> Network:
-        """With 8-bit weights. `moments` are the mean and deviation that standardised the inputs."""
+        """Rounds the weights to 8 bits. `moments` are the mean and deviation that standardised the inputs."""
         blocks = [block for block in self.blocks if isinstance(block, GatedBlock)]
         return Network(
             moments=moments,
@@ -117,9 +123,9 @@ def transfer(
     clips: Sequence[PackedClip],
     labels: Labels,
 ) -> None:
-    """Gives `network` the donor's weights, and an output layer of Gaussians in the donor's bottleneck.
+    """Gives `network` the pretrained one's weights, and an output layer of Gaussians in its bottleneck.
 
-    A random output layer would send large, senseless gradients through everything that the donor knows.
+    A random output layer would send large, senseless gradients through everything that has been learned.
     """
     states = network.output.out_features
     few = clips[:: 1 + sum(clip.frames for clip in clips) // FRAMES]

@@ -1,4 +1,4 @@
-"""The recipe's steps that train networks. Each skips what the work folder already has."""
+"""These steps of the recipe train the networks. Each skips what the work folder already has."""
 
 import os
 from collections.abc import Callable
@@ -51,7 +51,7 @@ def _as_saved(work: WorkFolder, network: Trained, checkpoint: str) -> Trained:
 
 
 def _verifier(work: WorkFolder) -> TorchVerifier:
-    """With the weights of the model that it starts from, or else the teacher's."""
+    """Builds the verifier, with the weights of the model that it starts from or else the teacher's."""
     head, weights = _untrained(work, batches.HEAD), encoder_weights(os.environ.get(FOLDER_VARIABLE, ""))
     if not (origin := work.start or work.pretrained):
         teacher = _as_saved(work, head, "teacher.pt")
@@ -145,7 +145,7 @@ def tune(work: WorkFolder) -> None:
 
 
 def _typical_logits(work: WorkFolder, network: Network) -> Floats:
-    """The mean output, less its best, over clean frames of each state."""
+    """Returns the mean logits, less their best, over the clean frames of each state."""
     labels, clips = work.labels(), work.corpus.of(SPEECH)
     states = network.output.bias.shape[1]
     sums, frames = np.zeros((states, states), np.float32), np.zeros((states, 1), np.float32)

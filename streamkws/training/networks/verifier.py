@@ -1,4 +1,4 @@
-"""The whole verifier in torch: Whisper's encoder with a trained change of low rank, and the head.
+"""Defines the verifier in torch: Whisper's encoder with a trained change of low rank, and the head.
 
 `streamkws.verifier.convert` builds the same encoder for run time.
 """
@@ -20,7 +20,7 @@ GAIN = 0.5  # of the change, so that one learning rate suits it and the head
 
 
 class LowRankLinear(nn.Module):
-    """Whisper's matrices that share an input, frozen, plus `up @ down` and a change of bias."""
+    """A layer of Whisper's frozen matrices that share an input, plus a trained `up @ down` and bias."""
 
     matrix: Tensor
     bias: Tensor
@@ -59,6 +59,8 @@ class LowRankLinear(nn.Module):
 
 
 class EncoderLayer(nn.Module):
+    """One transformer layer of Whisper's encoder."""
+
     norms: Tensor
 
     def __init__(self, weights: Mapping[str, Floats], name: str) -> None:
@@ -88,6 +90,8 @@ class EncoderLayer(nn.Module):
 
 
 class TorchVerifier(nn.Module):
+    """Whisper's encoder with the head on top, which are trained together."""
+
     positions: Tensor
     moments: Tensor
 
@@ -101,7 +105,7 @@ class TorchVerifier(nn.Module):
         self.register_buffer("moments", torch.tensor(moments))
 
     def forward(self, rows: Tensor) -> Tensor:
-        """(batch, 2 * frames - 1, bands) of `whisper_input` to logits (batch, frames, states)."""
+        """Turns `whisper_input` (batch, 2 * frames - 1, bands) into logits (batch, frames, states)."""
         for stride, convolution in enumerate(self.convolutions, 1):
             padded = functional.pad(rows, (0, 0, 1, 1))
             taps = [padded[:, tap : tap + rows.shape[1] : stride] for tap in range(3)]
@@ -119,12 +123,12 @@ class TorchVerifier(nn.Module):
                 module.resume(tuning)
 
     def tuning(self) -> dict[str, np.typing.NDArray[np.float16]]:
-        """What `streamkws.verifier.convert.tuned` applies."""
+        """Returns the change to the encoder, in the form that `streamkws.verifier.convert.tuned` applies."""
         parts = (module.export() for module in self.modules() if isinstance(module, LowRankLinear))
         return {name: _coarse(array.detach().numpy()) for part in parts for name, array in part}
 
 
 def _coarse(values: Floats) -> np.typing.NDArray[np.float16]:
-    """So that it compresses. The encoder is rounded to 8 bits afterwards anyway."""
+    """Rounds values so that they compress. The encoder is rounded to 8 bits afterwards anyway."""
     step = 2 ** np.floor(np.log2(values.std() / STEPS_PER_DEVIATION + 1e-9))
     return np.asarray(np.rint(values / step) * step + 0.0, np.float16)

@@ -1,4 +1,4 @@
-"""Whisper's features for many frames, standardised and stored as one byte each."""
+"""Computes Whisper's features for the teacher, and stores them standardised, as one byte each."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

@@ -93,7 +93,7 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     assert torch.equal(train("broken.pt", batches_left=4), train("whole.pt"))
 
 
-def test_a_donor_network_tells_new_states_apart_before_any_training():
+def test_a_pretrained_network_tells_new_states_apart_before_any_training():
     pretrained = read_arrays(shipped_folder("en") / "network.npz", Network)
     spectra = log_mel_of_clip(demo.samples())
     inputs = spectra[: len(spectra) // 4 * 4].reshape(-1, batches.EMBEDDED.inputs)
