@@ -30,7 +30,7 @@ PARTS = {
     "neighbours": ("neighbours",),
     "all": METHODS,
 }
-THRESHOLDS = (0.01, 0.1, 1, 10, 100)  # for a lesson, in false alarms an hour
+THRESHOLDS = (0.01, 0.1, 1, 10, 100)  # for an adaptation example, in false alarms an hour
 FIGURES = ("accepted_at_1%_oov", "accepted_at_10%_oov", "oov_caught_at_10%_rejected")
 
 
@@ -51,10 +51,10 @@ class Bench:
             self.test.keywords, commands=bool(self.test.spec.get("isolated")), candidates=True, **options
         )
 
-    def use(self, methods=METHODS, lesson_fa_per_hour=None):
-        self.spotter.estimator = AdaptationEstimator(self.spotter.pipeline, methods, lesson_fa_per_hour)
+    def use(self, methods=METHODS, positive_fa_per_hour=None):
+        self.spotter.estimator = AdaptationEstimator(self.spotter.pipeline, methods, positive_fa_per_hour)
 
-    def hear(self, pieces):
+    def spot(self, pieces):
         """One stream for all the pieces, which yields each one's events."""
         stream, clock_s = None, 0.0
         for piece in pieces:
@@ -64,10 +64,10 @@ class Bench:
             clock_s += len(piece.samples) / piece.rate
 
     def lines(self, *streams):
-        return as_lines(heard for pieces in streams for heard in self.hear(pieces))
+        return as_lines(spotted for pieces in streams for spotted in self.spot(pieces))
 
-    def each_file(self, methods=METHODS, lesson_fa_per_hour=None):
-        self.use(methods, lesson_fa_per_hour)
+    def each_file(self, methods=METHODS, positive_fa_per_hour=None):
+        self.use(methods, positive_fa_per_hour)
         return self.lines(*([whole(file)] for file in self.files))
 
     def said(self, file):
@@ -93,11 +93,11 @@ def whole(file):
     return Piece(*soundfile.read(file, dtype="float32"), file.name)
 
 
-def as_lines(heard):
+def as_lines(spotted):
     fields = ("keyword", "end", "confidence", "fa_per_hour")
     return [
         json.dumps({"file": piece.file} | {name: getattr(each, name) for name in fields})
-        for piece, found in heard
+        for piece, found in spotted
         for each in found
         if piece.file
     ]

@@ -5,6 +5,7 @@
 It calibrates on the first recordings, without telling it the keywords, and measures on the second.
 """
 
+import argparse
 import sys
 import tempfile
 import time
@@ -25,13 +26,15 @@ BUDGETS = (0.2, 2)
 
 
 def main():
-    if len(sys.argv) < 4:
-        sys.exit(__doc__)
-    background, transcribed, keywords_file, *options = sys.argv[1:]
-    utterances, keywords = read_corpus(Path(transcribed)), read_keywords(Path(keywords_file))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for name in ("background", "transcribed", "keywords"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="for `streamkws calibrate`")
+    args = parser.parse_args()
+    utterances, keywords = read_corpus(args.transcribed), read_keywords(args.keywords)
     with tempfile.TemporaryDirectory() as scratch:
         calibrated, before_s = Path(scratch) / "model", time.process_time()
-        if status := run(["calibrate", background, "-o", str(calibrated), *options]):
+        if status := run(["calibrate", str(args.background), "-o", str(calibrated), *args.options]):
             sys.exit(status)
         print(f"calibrating took {time.process_time() - before_s:.0f} s of CPU time")
         for name, folder in (("before", shipped_folder("en")), ("after", calibrated)):

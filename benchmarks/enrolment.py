@@ -60,12 +60,12 @@ def words_of(work, word_of_frame):
         for text, occurrences in sorted(said.items(), key=lambda item: -len(item[1]))[:WORDS_EACH]:
             if len(occurrences) >= LEAST_TIMES:
                 taken.add(text)
-                takes = [alone(work, rows, rng) for rows in occurrences[:TAKES]]
+                takes = [isolated(work, rows, rng) for rows in occurrences[:TAKES]]
                 later = [in_context(speech, rows) for rows in occurrences[TAKES:][:MOST_LATER]]
                 yield Word(text, speaker, takes, later)
 
 
-def alone(work, rows, rng):
+def isolated(work, rows, rng):
     samples = spliced(work.corpus, np.pad(rows, (25, 35), constant_values=GAP)) * GAIN
     return Recording("take", work.augmenter.add_noise(samples, rng, rng.uniform(20, 30)).astype("f4"), RATE)
 
@@ -118,13 +118,15 @@ def main():
     words, ways, counts = list(words_of(work, word_of_frame)), defaultdict(list), Counter()
     for seed, word in enumerate(words):
         wrong = mispronounced(word.text, work.lexicon.lookup(word.text)[0], np.random.default_rng(seed))
-        lesson, needless = enrolled(wrong, word.takes), enrolled(Keyword(word.text), word.takes)
-        taught, examples = (lesson.keywords([wrong])[0], lesson.memory.examples) if lesson else (wrong, ())
+        learned, needless = enrolled(wrong, word.takes), enrolled(Keyword(word.text), word.takes)
+        extended, examples = (
+            (learned.keywords([wrong])[0], learned.memory.examples) if learned else (wrong, ())
+        )
         ways["wrong pronunciation"].append((wrong, ()))
-        ways["and the enrolled one"].append((taught, ()))
-        ways["and the whole profile"].append((taught, examples))
+        ways["and the enrolled one"].append((extended, ()))
+        ways["and the whole profile"].append((extended, examples))
         ways["dictionary's pronunciation"].append((Keyword(word.text), ()))
-        counts["enrolments accepted"] += bool(lesson)
+        counts["enrolments accepted"] += bool(learned)
         counts["right pronunciations that gained another"] += bool(needless and needless.pronunciations)
         if other := next((w for w in words if w.speaker == word.speaker and w is not word), None):
             counts["tried with another word as the third take"] += 1

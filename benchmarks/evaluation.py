@@ -5,6 +5,7 @@
 The transcribed recordings, which must share one sample rate, are joined into a single file of each length.
 """
 
+import argparse
 import itertools
 import os
 import subprocess
@@ -30,14 +31,17 @@ def join(utterances, minutes, folder):
 
 
 def main():
-    if len(sys.argv) < 4:
-        sys.exit(__doc__)
-    utterances = read_corpus(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("recordings", type=Path)
+    parser.add_argument("keywords")
+    parser.add_argument("minutes", nargs="+", type=float)
+    args = parser.parse_args()
+    utterances = read_corpus(args.recordings)
     print("minutes\tCPU, s\tpeak memory, MB")
-    for minutes in map(float, sys.argv[3:]):
+    for minutes in args.minutes:
         with tempfile.TemporaryDirectory() as scratch:
             join(utterances, minutes, Path(scratch))
-            options = [f"{scratch}/long.tsv", "--keywords", sys.argv[2], "--output", scratch]
+            options = [f"{scratch}/long.tsv", "--keywords", args.keywords, "--output", scratch]
             command = [sys.executable, "-m", "streamkws", "evaluate", *options]
             _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
         if status:

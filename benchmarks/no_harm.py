@@ -1,4 +1,4 @@
-"""Input that could lead adaptation astray, heard without it and with it.
+"""Input that could lead adaptation astray, searched without it and with it.
 
 python benchmarks/no_harm.py SETS [--only new-speaker sound-alike]
 """

@@ -3,6 +3,7 @@
 python benchmarks/other_sounds.py KEYWORDS_FILE [RECORDING...]
 """
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -36,10 +37,14 @@ def noise():
     return np.concatenate(parts), 16000
 
 
-def main(keywords_file, *recordings):
-    keywords = Path(keywords_file).read_text(encoding="utf-8").splitlines()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("keywords", type=Path)
+    parser.add_argument("recordings", nargs="*")
+    args = parser.parse_args()
+    keywords = args.keywords.read_text(encoding="utf-8").splitlines()
     sounds = {"DTMF": dtmf(), "noise": noise()} | {
-        Path(path).name: soundfile.read(path) for path in recordings
+        Path(path).name: soundfile.read(path) for path in args.recordings
     }
     print("verifier", "sound", "hours", *(f"FA at a budget of {budget}" for budget in BUDGETS), sep="\t")
     worst = 0
@@ -55,4 +60,4 @@ def main(keywords_file, *recordings):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,4 +1,4 @@
-"""The two papers' experiments, docs/papers.md has the results.
+"""The two papers' experiments. docs/papers.md has the results.
 
     python benchmarks/papers.py weights   --sets FOLDER MODEL_FOLDER WORK_FOLDER [--runs N] [--keywords N]
     python benchmarks/papers.py rejection --sets FOLDER MODEL_FOLDER
@@ -23,7 +23,7 @@ from adaptation import FIGURES, SKIP, Bench, work_point
 from kwsbench import RATE, TestSet
 
 from streamkws.acoustic.features import HOP
-from streamkws.acoustic.window import Span, is_narrowband
+from streamkws.acoustic.window import Span
 from streamkws.adaptation.mllr_map import Statistics, map_estimate, mllr
 from streamkws.adaptation.spaces import MixtureSpace
 from streamkws.confidence.calibration import confidence_of
@@ -49,7 +49,7 @@ def samples_of(path):
     return np.pad(soxr.resample(samples, rate, RATE), (0, 2 * RATE))
 
 
-Hypothesis = namedtuple("Hypothesis", "keyword token_score span features narrowband")
+Measured = namedtuple("Measured", "keyword token_score span features narrowband")
 
 
 def hypotheses(stage, path):
@@ -60,7 +60,7 @@ def hypotheses(stage, path):
         if own and own[-1].span.is_same_audio(window.span):
             own.pop()  # the decoder repeats itself only with a better token
         features = stage.features(keyword, window.logits, window.rows)
-        own.append(Hypothesis(keyword, hypothesis.score, window.span, features, window.narrowband))
+        own.append(Measured(keyword, hypothesis.score, window.span, features, window.narrowband))
     return [(path, each) for own in kept for each in own]
 
 
@@ -111,32 +111,34 @@ def caught_by_the_paper(bench, lines):
     for file in bench.files:
         own, said = [each for each in events if each["file"] == file.name], bench.said(file)
         for start, end, keyword in said[int(SKIP * len(said)) :]:
-            heard = (each["confidence"] for each in own if start < each["end"] <= end + LATE_S)
-            (commands if keyword else others).append(max(heard, default=0))
+            confidences = (each["confidence"] for each in own if start < each["end"] <= end + LATE_S)
+            (commands if keyword else others).append(max(confidences, default=0))
     return 100 * np.mean(np.array(others) < np.percentile(commands, 10))
 
 
-class Utterance(NamedTuple):
+class CepstralUtterance(NamedTuple):
     file: str
     start_s: float  # of the features
     features: np.ndarray
     narrowband: bool
-    teaches: bool
+    is_for_adapting: bool
 
 
 def utterances_of(bench):
     stage = bench.spotter.pipeline.first_stage
     for file in bench.files:
         said = bench.said(file)
-        for excerpt in utterances_in(stage, samples_of(file)):
-            teaches = excerpt.span.stop * HOP / RATE < said[int(SKIP * len(said))][0]
-            heard = excerpt.embeddings.copy(), is_narrowband(excerpt.spectra)
-            yield Utterance(file.name, excerpt.first * HOP / RATE, *heard, teaches)
+        for window in utterances_in(stage, samples_of(file)):
+            is_for_adapting = window.span.stop * HOP / RATE < said[int(SKIP * len(said))][0]
+            features = window.embeddings.copy()
+            yield CepstralUtterance(
+                file.name, window.first * HOP / RATE, features, window.narrowband, is_for_adapting
+            )
 
 
-def verdicts(pipeline, change, utterances):
+def scored_utterances(pipeline, transform, utterances):
     for each in utterances:
-        logits = change(each.features, None)
+        logits = transform(each.features, None)
         if scored := pipeline.deciding.scorer.score(
             Candidate(None, logits, Span(0, len(logits)), each.narrowband)
         ):
@@ -144,35 +146,35 @@ def verdicts(pipeline, change, utterances):
 
 
 def adapted(pipeline, utterances, threshold):
-    """The paper's way: one model for all streams, which picks its own lessons and is never checked."""
+    """The paper's way: one model for all streams, which picks its own examples and is never checked."""
     model = pipeline.first_stage.model
     space, features, states = MixtureSpace(model.acoustics), [], []
-    change = space.transform(space.gaussians())
+    transform = space.transform(space.gaussians())
     for turn in range(UPDATES):
-        for each, verdict in verdicts(pipeline, change, utterances[turn::UPDATES]):
-            if verdict.fa_per_hour < threshold:  # equation 14
-                features.append(each.features[verdict.features.starts[0] : verdict.features.stops[-1]])
-                states.append(verdict.features.states)
+        for each, scored in scored_utterances(pipeline, transform, utterances[turn::UPDATES]):
+            if scored.fa_per_hour < threshold:  # equation 14
+                features.append(each.features[scored.features.starts[0] : scored.features.stops[-1]])
+                states.append(scored.features.states)
         if states:
             labels = np.concatenate(states)
             points, occupancies = space.assign(np.concatenate(features), labels)
-            heard = Statistics.of(space.gaussians(), points, labels, occupancies)
-            moved = mllr(space.gaussians(), heard, model.phone_classes[model.states.phone_of])
-            change = space.transform(map_estimate(moved, heard))
-    return change, len(states)
+            statistics = Statistics.of(space.gaussians(), points, labels, occupancies)
+            moved = mllr(space.gaussians(), statistics, model.phone_classes[model.states.phone_of])
+            transform = space.transform(map_estimate(moved, statistics))
+    return transform, len(states)
 
 
-def end_s(utterance, verdict):
-    return utterance.start_s + verdict.features.stops[-1] * HOP / RATE
+def end_s(utterance, scored):
+    return utterance.start_s + scored.features.stops[-1] * HOP / RATE
 
 
-def print_purity(bench, teaching, thresholds):
-    """How many of the unadapted model's results would be lessons, and how many of those are right."""
+def print_purity(bench, adapting, thresholds):
+    """How many of the unadapted results would become adaptation examples, and how many are right."""
     pipeline, said = bench.spotter.pipeline, {file.name: bench.said(file) for file in bench.files}
     rates, right = [], []
-    for each, verdict in verdicts(pipeline, adapted(pipeline, [], 0)[0], teaching):
-        at_s, phrase = end_s(each, verdict), pipeline.phrases[verdict.keyword]
-        rates.append(verdict.fa_per_hour)
+    for each, scored in scored_utterances(pipeline, adapted(pipeline, [], 0)[0], adapting):
+        at_s, phrase = end_s(each, scored), pipeline.phrases[scored.keyword]
+        rates.append(scored.fa_per_hour)
         right.append(
             any(text == phrase and start < at_s <= end + LATE_S for start, end, text in said[each.file])
         )
@@ -184,21 +186,23 @@ def print_purity(bench, teaching, thresholds):
 def in_the_papers_way(bench, thresholds):
     """Each result's name, and its events."""
     pipeline, utterances = bench.spotter.pipeline, list(utterances_of(bench))
-    teaching = [each for each in utterances if each.teaches]
-    print_purity(bench, teaching, thresholds)
+    adapting = [each for each in utterances if each.is_for_adapting]
+    print_purity(bench, adapting, thresholds)
     for threshold in (0, *thresholds):
-        change, lessons = adapted(pipeline, teaching if threshold else [], threshold)
+        transform, examples = adapted(pipeline, adapting if threshold else [], threshold)
         events = (
             {
                 "file": each.file,
-                "keyword": pipeline.phrases[verdict.keyword],
-                "end": end_s(each, verdict),
-                "confidence": confidence_of(verdict.fa_per_hour),
-                "fa_per_hour": verdict.fa_per_hour,
+                "keyword": pipeline.phrases[scored.keyword],
+                "end": end_s(each, scored),
+                "confidence": confidence_of(scored.fa_per_hour),
+                "fa_per_hour": scored.fa_per_hour,
             }
-            for each, verdict in verdicts(pipeline, change, [each for each in utterances if not each.teaches])
+            for each, scored in scored_utterances(
+                pipeline, transform, [each for each in utterances if not each.is_for_adapting]
+            )
         )
-        name = f"MLLR and MAP, threshold {threshold}, {lessons} lessons" if threshold else "none"
+        name = f"MLLR and MAP, threshold {threshold}, {examples} lessons" if threshold else "none"
         yield name, list(map(json.dumps, events))
 
 

@@ -3,6 +3,7 @@
 python benchmarks/speed.py RECORDING
 """
 
+import argparse
 import sys
 import time
 
@@ -28,8 +29,10 @@ def listen(spotter, samples, rate, block):
         stream.feed(samples[at : at + block])
 
 
-def main(recording):
-    samples, rate = soundfile.read(recording, dtype="float32")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("recording")
+    samples, rate = soundfile.read(parser.parse_args().recording, dtype="float32")
     words = [word for word, ways in Lexicon(shipped_folder("en")) if word.isalpha() and len(ways[0]) >= 5]
     words = np.random.default_rng(0).choice(words, 1000, replace=False).tolist()
     shortfalls = []
@@ -50,4 +53,4 @@ def main(recording):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

@@ -1,6 +1,5 @@
 """A tiny Gaussian model, trained from scratch where torch cannot be imported, and then put to every use."""
 
-import contextlib
 import json
 import logging
 import os
@@ -12,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-import test_pipeline
+from rigs.daemon import audiosocket
 from rigs.speech import hear, say
 
 from streamkws import InputError, Spotter
@@ -84,11 +83,11 @@ def test_streams_in_one_batch_hear_what_each_would_alone(spotter, sentence):
         assert [d.phones for d in found] == [d.phones for d in hear(spotter, audio[stream])] != []
 
 
-def test_it_runs_in_the_daemons_pipeline(spotter, sentence):
-    with contextlib.closing(test_pipeline.Rig(spotter)) as rig:
-        line = rig.intake.open(16000)
-        test_pipeline.say(line, sentence)
-        assert [event["keyword"] for event in rig.heard(line)] == ["purple monkey"]
+def test_it_runs_in_the_daemon(model, sentence, serve):
+    daemon = serve(audiosocket(), model=str(model), keywords=["purple monkey", "basket"], fa_per_hour=10)
+    daemon.call().say(sentence).hang_up()
+    daemon.until("stream_end")
+    assert [event["keyword"] for event in daemon.heard()] == ["purple monkey"]
 
 
 def test_in_command_mode_it_prefers_a_command_to_another_word(model):
