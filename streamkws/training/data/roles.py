@@ -52,7 +52,7 @@ def read_with_roles(
             raise InputError(
                 f"there are {count} transcribed words to {purpose}; it takes {FEWEST_WORDS} at least"
             )
-    for role in {NOISE, ROOM} - {row.role for row in rows}:
+    for role in sorted({NOISE, ROOM} - {row.role for row in rows}):
         log.info("no row has the role %s, so every %s will be simulated", role, role)
     return rows
 
