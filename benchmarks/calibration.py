@@ -5,6 +5,7 @@
 It calibrates on the first recordings, without telling it the keywords, and measures on the second.
 """
 
+import argparse
 import sys
 import tempfile
 import time
@@ -16,30 +17,31 @@ from streamkws.confidence.calibration import confidence_of
 from streamkws.corpora import read_corpus
 from streamkws.model.folder import Model, shipped_folder
 from streamkws.settings.keywords import read_keywords
-from streamkws.tools.evaluation.journal import Journal
-from streamkws.tools.evaluation.listening import listen
+from streamkws.tools.evaluation.figures import Ranking
 from streamkws.tools.evaluation.matching import match
-from streamkws.tools.evaluation.ranking import Ranking
-from streamkws.tools.evaluation.truth import Truth
+from streamkws.tools.evaluation.spotting import Journal, spot_utterances
+from streamkws.tools.evaluation.truth import GroundTruth
 
 BUDGETS = (0.2, 2)
 
 
 def main():
-    if len(sys.argv) < 4:
-        sys.exit(__doc__)
-    background, transcribed, keywords_file, *options = sys.argv[1:]
-    utterances, keywords = read_corpus(Path(transcribed)), read_keywords(Path(keywords_file))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for name in ("background", "transcribed", "keywords"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="for `streamkws calibrate`")
+    args = parser.parse_args()
+    utterances, keywords = read_corpus(args.transcribed), read_keywords(args.keywords)
     with tempfile.TemporaryDirectory() as scratch:
         calibrated, before_s = Path(scratch) / "model", time.process_time()
-        if status := run(["calibrate", background, "-o", str(calibrated), *options]):
+        if status := run(["calibrate", str(args.background), "-o", str(calibrated), *args.options]):
             sys.exit(status)
         print(f"calibrating took {time.process_time() - before_s:.0f} s of CPU time")
         for name, folder in (("before", shipped_folder("en")), ("after", calibrated)):
             spotter = Spotter(keywords, model=folder, candidates=True, verifier="on")
-            truth, journal = Truth(Model.load(folder), keywords), Journal(Path(scratch) / name)
-            heard = listen(utterances, spotter, truth, journal, skip_bad=False)
-            matches, hours = match(heard), sum(each.seconds for each in heard) / 3600
+            truth, journal = GroundTruth(Model.load(folder), keywords), Journal(Path(scratch) / name)
+            results = spot_utterances(utterances, spotter, truth, journal, skip_bad=False)
+            matches, hours = match(results), sum(each.seconds for each in results) / 3600
             ranking = Ranking(matches.outcomes)
             for budget in BUDGETS:
                 hits, alarms = (

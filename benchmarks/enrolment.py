@@ -19,16 +19,17 @@ import numpy as np
 from streamkws import InputError, Keyword, Profile, Spotter
 from streamkws.acoustic.features import FRAME_S, RATE
 from streamkws.adaptation.profile import Memory
+from streamkws.corpora.occurrences import OccurrenceIndex
 from streamkws.model.folder import shipped_folder
 from streamkws.profiles.enrolment.enroller import Enroller
 from streamkws.profiles.enrolment.takes import Recording
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.phones import CONSONANTS, VOWELS
-from streamkws.training.corpus import HELD_OUT
-from streamkws.training.effort import Effort
-from streamkws.training.examples import GAP, spliced
-from streamkws.training.held_out import HeldOut
-from streamkws.training.work import Work
+from streamkws.training.data.augmentation import GAP, spliced
+from streamkws.training.data.corpus import HELD_OUT
+from streamkws.training.data.held_out import HeldOutSpeech
+from streamkws.training.sizes import RecipeSizes
+from streamkws.training.work import WorkFolder
 
 SPEAKERS, WORDS_EACH = 50, 4
 LEAST_PHONES, LEAST_FRAMES, LEAST_TIMES = 5, 14, 5
@@ -52,21 +53,21 @@ def words_of(work, word_of_frame):
     for seed, (speaker, _) in enumerate(frames.most_common(SPEAKERS)):
         own, rng, said = copy.copy(work.corpus), np.random.default_rng(seed), defaultdict(list)
         own.clips = [clip for clip in own.clips if clip.speaker == speaker]
-        speech = HeldOut(own, word_of_frame, work.lexicon)
+        speech = HeldOutSpeech(own, word_of_frame, work.lexicon)
         for text, rows in (speech.excerpt(at, 1) for at in range(len(speech.words))):
             if len(rows) >= LEAST_FRAMES and speech.phones(text) >= LEAST_PHONES and text not in taken:
                 said[text].append(rows)
         for text, occurrences in sorted(said.items(), key=lambda item: -len(item[1]))[:WORDS_EACH]:
             if len(occurrences) >= LEAST_TIMES:
                 taken.add(text)
-                takes = [alone(work, rows, rng) for rows in occurrences[:TAKES]]
+                takes = [isolated(work, rows, rng) for rows in occurrences[:TAKES]]
                 later = [in_context(speech, rows) for rows in occurrences[TAKES:][:MOST_LATER]]
                 yield Word(text, speaker, takes, later)
 
 
-def alone(work, rows, rng):
+def isolated(work, rows, rng):
     samples = spliced(work.corpus, np.pad(rows, (25, 35), constant_values=GAP)) * GAIN
-    return Recording("take", work.channel.add_noise(samples, rng, rng.uniform(20, 30)).astype("f4"), RATE)
+    return Recording("take", work.augmenter.add_noise(samples, rng, rng.uniform(20, 30)).astype("f4"), RATE)
 
 
 def in_context(speech, rows):
@@ -99,45 +100,49 @@ def listener(keywords, examples):
     return lambda samples: (stream := spotter.stream(adapt=profile)).feed(samples) + stream.finish()
 
 
-def false_alarms(hear, speech, starts):
+def false_alarms(spot, speech, starts, phrases):
+    index = OccurrenceIndex(list(speech.occurrences(phrases)))
     return sum(
-        speech.match(each.keyword, start + int(each.start / FRAME_S), start + int(each.end / FRAME_S)) == -1
+        not index.near(each.keyword, start * FRAME_S + each.end)
         for start in starts
-        for each in hear(speech.corpus.samples(speech.rows[start : start + MINUTE_FRAMES]) * GAIN)
+        for each in spot(speech.corpus.samples(speech.rows[start : start + MINUTE_FRAMES]) * GAIN)
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    work = Work(parser.parse_args().work, shipped_folder("en"), Effort(noises=60))
+    work = WorkFolder(parser.parse_args().work, shipped_folder("en"), RecipeSizes(noises=60))
     logging.disable(logging.WARNING)
     word_of_frame = work.labels().word
     words, ways, counts = list(words_of(work, word_of_frame)), defaultdict(list), Counter()
     for seed, word in enumerate(words):
         wrong = mispronounced(word.text, work.lexicon.lookup(word.text)[0], np.random.default_rng(seed))
-        lesson, needless = enrolled(wrong, word.takes), enrolled(Keyword(word.text), word.takes)
-        taught, examples = (lesson.keywords([wrong])[0], lesson.memory.examples) if lesson else (wrong, ())
+        learned, needless = enrolled(wrong, word.takes), enrolled(Keyword(word.text), word.takes)
+        extended, examples = (
+            (learned.keywords([wrong])[0], learned.memory.examples) if learned else (wrong, ())
+        )
         ways["wrong pronunciation"].append((wrong, ()))
-        ways["and the enrolled one"].append((taught, ()))
-        ways["and the whole profile"].append((taught, examples))
+        ways["and the enrolled one"].append((extended, ()))
+        ways["and the whole profile"].append((extended, examples))
         ways["dictionary's pronunciation"].append((Keyword(word.text), ()))
-        counts["enrolments accepted"] += bool(lesson)
+        counts["enrolments accepted"] += bool(learned)
         counts["right pronunciations that gained another"] += bool(needless and needless.pronunciations)
         if other := next((w for w in words if w.speaker == word.speaker and w is not word), None):
             counts["tried with another word as the third take"] += 1
             counts["of those refused"] += not enrolled(wrong, [*word.takes[:2], other.takes[0]])
     print(f"{len(words)} words:", dict(counts))
 
-    speech = HeldOut(work.corpus, word_of_frame, work.lexicon)
+    speech = HeldOutSpeech(work.corpus, word_of_frame, work.lexicon)
     starts = range(0, len(speech.rows) - MINUTE_FRAMES, EVERY_MINUTES * MINUTE_FRAMES)
     print(f"{sum(len(word.later) for word in words)} later occurrences; {len(starts) / 60:.2f} hours")
     for name, pairs in ways.items():
         missed = 0
         for word, (keyword, examples) in zip(words, pairs, strict=True):
             missed += sum(not found for found in map(listener([keyword], examples), word.later))
-        hear = listener([keyword for keyword, _ in pairs], [each for _, own in pairs for each in own])
-        print(f"{name}: missed {missed}, false alarms {false_alarms(hear, speech, starts)}", flush=True)
+        spot = listener([keyword for keyword, _ in pairs], [each for _, own in pairs for each in own])
+        alarms = false_alarms(spot, speech, starts, [word.text for word in words])
+        print(f"{name}: missed {missed}, false alarms {alarms}", flush=True)
 
 
 if __name__ == "__main__":

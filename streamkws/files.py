@@ -1,14 +1,38 @@
-"""Files that appear whole or not at all, and that are private where they tell of the user."""
+"""Reads the text files that users write, and writes files that appear whole or not at all."""
 
+import io
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from streamkws.errors import InputError
+
+
+def read_text(path: Path, refusal: str = "this is not UTF-8 text; save the file as UTF-8") -> str:
+    """Reads Unicode text in any of its encodings, and makes every line ending a newline.
+
+    A spreadsheet's "Unicode text" is UTF-16, and joined files hold several byte-order marks.
+    """
+    try:
+        data = path.read_bytes()
+        return io.StringIO(data.decode(json.detect_encoding(data)).replace("\ufeff", ""), newline=None).read()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: {refusal}") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """Returns the lines of a table or a list, with their endings."""
+    return list(io.StringIO(read_text(path, 'this is not Unicode text; save the file as "CSV UTF-8"')))
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which then takes the place of `path`. It has the same suffix, as numpy wants."""
+    """Gives a path to write to, which then replaces `path`. It has the same suffix, as numpy wants."""
     unfinished = path.with_suffix(f".part{path.suffix}")
     try:
         yield unfinished
@@ -18,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def make_private_folder(path: Path) -> None:
-    """Makes it, and its missing parents, for this user alone. A folder that exists is left as it is."""
+    """Makes a folder and its missing parents private to this user. One that exists is left as it is."""
     if not path.parent.exists():
         make_private_folder(path.parent)
     path.mkdir(mode=0o700, exist_ok=True)
@@ -51,12 +75,12 @@ def save_private(path: Path, data: bytes) -> None:
 
 
 def unfinished_path(path: Path) -> Path:
-    """Where `save_private` writes first. The folder may be the user's, so it is a name that no user picks."""
+    """Returns where `save_private` writes first. The folder may be the user's, so no user picks this name."""
     return path.with_suffix(".streamkws-part")
 
 
 def sync_folder(path: Path) -> None:
-    """A new name is durable only once its folder is. Windows cannot open a folder."""
+    """Flushes a folder, which makes a new name in it durable. Windows cannot open a folder."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:

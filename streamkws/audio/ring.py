@@ -1,4 +1,4 @@
-"""The bounded buffer between capture and decoding."""
+"""Buffers a bounded amount of audio between capture and decoding."""
 
 import threading
 from collections import deque
@@ -13,8 +13,8 @@ _SAMPLE_BYTES = 4
 
 
 @dataclass(slots=True)
-class _Run:
-    """Unbroken audio, and the break before it."""
+class _Stretch:
+    """A stretch of unbroken audio, with the length of the break before it."""
 
     gap: int | None
     data: bytearray = field(default_factory=bytearray)
@@ -29,12 +29,12 @@ class RingBuffer:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._lock = threading.Lock()
-        self._runs = deque([_Run(None)])
+        self._runs = deque([_Stretch(None)])
         self.unread = 0
         self.dropped = 0  # samples that gave way, in all
 
     def write(self, samples: Floats) -> None:
-        """When full, the oldest samples give way."""
+        """Appends samples. When the buffer is full, the oldest ones give way."""
         data = samples.astype(np.float32, copy=False).tobytes()
         with self._lock:
             self._runs[-1].data += data
@@ -49,12 +49,12 @@ class RingBuffer:
             if not last.data:
                 last.gap = (last.gap or 0) + n_samples
                 return
-            self._runs.append(_Run(n_samples))
+            self._runs.append(_Stretch(n_samples))
             if len(self._runs) > MAX_RUNS:
                 self._drop(len(self._runs[0].data) // _SAMPLE_BYTES)
 
     def read(self, most: int) -> tuple[int | None, Floats]:
-        """The length of the break that comes first, if one does, and unbroken samples that follow it."""
+        """Returns the length of the break that comes first, if one does, and unbroken samples after it."""
         with self._lock:
             run = self._runs[0]
             gap, run.gap = run.gap, None

@@ -1,4 +1,4 @@
-"""One audio track, from the first byte of its input to the last."""
+"""Decodes one audio track, from the first byte of its input to the last."""
 
 import logging
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import av
 from streamkws.arrays import Floats
 from streamkws.audio.decoder import Gap, decode
 from streamkws.audio.demuxer import LEAST_AUDIO_BYTES, SIZED, Demuxer
-from streamkws.audio.parts import Input, Part
+from streamkws.audio.parts import InputFile, InputPart
 from streamkws.audio.samples import Chunker
 from streamkws.errors import InputError
 
@@ -20,19 +20,21 @@ _NOT_FOR_PIPES = "it is damaged, or its index is at its end, where a pipe cannot
 
 
 class Damage(NamedTuple):
+    """A stretch of a track that could not be decoded."""
+
     start_s: float
     seconds: float
 
 
-class Track:
-    """Files that were joined end to end follow each other on one clock, at the first one's rate.
+class AudioTrack:
+    """One track of an input. Files that were joined in it share one clock, at the first one's rate.
 
     `frames` gives silence in place of damage, and notes it in `damage`. It raises InputError if it cannot
     reach the input's end.
     """
 
     def __init__(
-        self, source: Input, number: int, damage: list[Damage], sample_rate: int | None = None
+        self, source: InputFile, number: int, damage: list[Damage], sample_rate: int | None = None
     ) -> None:
         self._source, self._number, self._damage = source, number, damage
         has_header = source.has_header_at(0)
@@ -61,7 +63,7 @@ class Track:
         yield from chunker.flush()
 
     def _open(self, start: int) -> Demuxer:
-        demuxer = Demuxer(Part(self._source, start), self._number)
+        demuxer = Demuxer(InputPart(self._source, start), self._number)
         if len(demuxer.tracks) <= self._number:
             raise InputError("it has no audio track")
         codec = demuxer.stream.codec_context
@@ -86,7 +88,7 @@ class Track:
                 log.warning("%s: cut short; searched the %.2f s it holds", self._source.name, chunker.seconds)
 
     def _go_on(self, done_s: float) -> bool:
-        """The guard: what is left of the input must be tags, padding, or the next part."""
+        """Opens the next part, if there is one. Anything else that is left must be tags or padding."""
         source, part = self._source, self._demuxer.part
         if source.is_pipe and self._demuxer.format == "mov" and not done_s:
             raise InputError(_NOT_FOR_PIPES)
@@ -105,7 +107,7 @@ class Track:
         return True
 
 
-def _why_unreadable(source: Input, has_header: bool) -> str:
+def _why_unreadable(source: InputFile, has_header: bool) -> str:
     if has_header and source.is_pipe:
         return _NOT_FOR_PIPES
     if has_header:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from streamkws.arrays import Floats
-from streamkws.audio.blocks import reblock
+from streamkws.audio.blocks import check_channel, mix_down, reblock
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.audio.mix import check_channel, mix_down
 from streamkws.audio.pcm import PcmFormat
 from streamkws.detection import Detection
 from streamkws.errors import InputError
@@ -59,7 +58,7 @@ class FileSearch:
         self.progress.advance((file.n_bytes or 0) - counted)
 
     def _search(self, audio: AudioFile, label: str) -> Iterator[list[FileDetection]]:
-        from streamkws.channels import AnyChannel, EachChannel, Found  # slow to import
+        from streamkws.channels import AnyChannel, ChannelDetection, EachChannel  # slow to import
 
         only = self.channel if isinstance(self.channel, int) else None
         try:
@@ -70,7 +69,7 @@ class FileSearch:
         except InputError as error:
             raise InputError(f"{audio.name}: {error}") from error
 
-        def finds(found: list[Found]) -> list[FileDetection]:
+        def finds(found: list[ChannelDetection]) -> list[FileDetection]:
             return [FileDetection(label, only or number, each) for number, each in found]
 
         damage = None

@@ -1,4 +1,4 @@
-"""The samples of utterances, in flat memory.
+"""Reads the samples of utterances, in memory that does not grow with a file's length.
 
 A file is decoded once and forwards, however many segments it has: some telephone formats cannot seek.
 """
@@ -9,35 +9,37 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from streamkws.arrays import Floats
+from streamkws.audio.blocks import in_phase_means
 from streamkws.audio.file import AudioFile, open_audio
-from streamkws.audio.mix import in_phase_means
 from streamkws.corpora.utterance import Utterance, by_file
 
 
-class Sound(NamedTuple):
+class UtteranceAudio(NamedTuple):
+    """An utterance with its samples, which are decoded as they are read."""
+
     utterance: Utterance
     sample_rate: int
     chunks: Iterator[Floats]  # read them before asking for the next sound
 
 
-def sounds_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
-    """As `channels_of`, but mixed into one."""
+def sounds_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
+    """Yields what `channels_of` does, with the channels mixed into one."""
     return (sound._replace(chunks=in_phase_means(sound.chunks)) for sound in channels_of(utterances))
 
 
-def channels_of(utterances: Iterable[Utterance]) -> Iterator[Sound]:
-    """In the order of `by_file`. Chunks are (frames, channels), with the utterance's own if it names one."""
+def channels_of(utterances: Iterable[Utterance]) -> Iterator[UtteranceAudio]:
+    """Yields each utterance's audio as (frames, channels), or its one channel, in the order of `by_file`."""
     for (path, channel), segments in by_file(utterances).items():
         with open_audio(str(path)) as audio:
-            tape, rate = _Tape(audio, channel), audio.sample_rate
+            tape, rate = _SegmentReader(audio, channel), audio.sample_rate
             starts = [round(segment.start_s * rate) for segment in segments]
             for segment, start, next_start in zip(segments, starts, [*starts[1:], math.inf], strict=True):
                 stop = None if segment.end_s is None else round(segment.end_s * rate)
-                yield Sound(segment, rate, tape.between(start, stop, next_start))
+                yield UtteranceAudio(segment, rate, tape.between(start, stop, next_start))
 
 
-class _Tape:
-    """Keeps only the chunks that the next segment needs too."""
+class _SegmentReader:
+    """Reads one file's segments in turn, and keeps only the chunks that the next segment needs too."""
 
     def __init__(self, audio: AudioFile, channel: int | None) -> None:
         self._audio, self._chunks, self._position = audio, audio.frames(), 0

@@ -1,8 +1,6 @@
-"""TSV and CSV files, as spreadsheets save them and as scripts write them."""
+"""Reads TSV and CSV files, as spreadsheets save them and as scripts write them."""
 
 import csv
-import io
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import NamedTuple
 
 from streamkws.corpora.faults import Faults
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 
 DELIMITERS = "\t,;|"
 HEADER_LINES = 50  # among which the header must be; titles and notes may come before it
@@ -17,27 +16,19 @@ LONGEST_CELL = 1 << 24
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #REF!
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
+    """One row of a table, with its file and line for messages."""
+
     origin: str
     cells: dict[str, str]  # of the known columns that the table has
 
 
-class Table(NamedTuple):
+class ParsedTable(NamedTuple):
+    """A table's headings and its rows of data."""
+
     headings: list[str]  # in lower case, with underscores between words
     delimiter: str
-    rows: list[Row]
-
-
-def read_lines(path: Path) -> list[str]:
-    """With their endings. A spreadsheet's "Unicode text" is UTF-16, and joined files have several BOMs."""
-    try:
-        data = path.read_bytes()
-        return list(io.StringIO(data.decode(json.detect_encoding(data)).replace("\ufeff", ""), newline=None))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{path}:{line}: this is not Unicode text; save the file as "CSV UTF-8"') from error
+    rows: list[TableRow]
 
 
 def read_table(
@@ -45,8 +36,8 @@ def read_table(
     columns: Mapping[str, tuple[str, ...]],
     faults: Faults,
     is_data: Callable[[dict[str, str]], bool],
-) -> Table:
-    """`columns` has each known column's other names. The first is required, and marks the header.
+) -> ParsedTable:
+    """Reads the `columns`, each of which lists its other names. The first is required, and marks the header.
 
     A line that begins with "#" is a comment, unless its cells pass `is_data`.
     """
@@ -65,12 +56,12 @@ def read_table(
             advice = f"quote any text that holds {delimiter!r}"
             faults.add(origin, f"{len(cells)} cells under {len(headings)} headings; {advice}")
         elif any(cells) and _headings(cells) != headings:  # files that were joined repeat their header
-            rows.append(Row(origin, known))
-    return Table(headings, delimiter, rows)
+            rows.append(TableRow(origin, known))
+    return ParsedTable(headings, delimiter, rows)
 
 
 def _is_cut_within_quotes(cells: list[str]) -> bool:
-    """A lone mark is text: a sentence that is cut from a book often has one."""
+    """Tells whether a pair of curly quotes spans cells. A lone mark is text, as in a line from a book."""
     opened = next((at for at, cell in enumerate(cells) if re.fullmatch("[“„][^“”]*", cell)), len(cells))
     return any(re.fullmatch("[^“„”]*[“”]", cell) for cell in cells[opened + 1 :])
 
@@ -83,7 +74,7 @@ def _headings(cells: list[str]) -> list[str]:
 
 
 def _header(path: Path, lines: list[str], column: str, others: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    """Some scripts write it as a comment, so those are tried too, but last."""
+    """Finds the header's line, delimiter and headings. A comment may be the header, but is tried last."""
     for above, line in sorted(
         enumerate(lines[:HEADER_LINES]), key=lambda each: bool(_COMMENT.match(each[1]))
     ):
@@ -108,7 +99,7 @@ def _places(
 
 
 def _records(path: Path, lines: list[str], skipped: int, delimiter: str) -> list[tuple[int, list[str]]]:
-    """Each record's first line, and its cells."""
+    """Returns the number of each record's first line, and its cells."""
     csv.field_size_limit(LONGEST_CELL)
     padded = delimiter != "\t"
     reader = csv.reader(lines[skipped:], delimiter=delimiter, strict=True, skipinitialspace=padded)

@@ -1,8 +1,9 @@
-"""English: numbers and symbols are read out, and a word that the lexicon lacks is guessed."""
+"""Pronounces English text."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 
 from streamkws.text import phones
 from streamkws.text.characters import fold
@@ -11,24 +12,23 @@ from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import Phones
 from streamkws.text.pronunciation import Pronunciation, any_of, in_sequence
 from streamkws.text.readings import read
-from streamkws.text.words import Words
+from streamkws.text.words import WordPronouncer
 
 
 class English(Language):
+    """The rules of English, by which numbers and symbols are read out and unlisted words are guessed."""
+
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)
-        self._words = Words(lexicon)
-        self._transcribed: dict[str, tuple[Phones, ...]] = {}
+        self._words = WordPronouncer(lexicon)
+        self._ways_of = cache(lambda word: tuple(sum(said.words, ()) for said in self.say(word, {})))
 
     def words_of(self, text: str) -> list[str]:
         plain = unicodedata.normalize("NFKD", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
         return re.findall(r"[^\W_]+(?:'[^\W_]+)*", "".join(c for c in plain if not unicodedata.combining(c)))
 
     def transcribe(self, words: Sequence[str]) -> tuple[tuple[Phones, ...], ...]:
-        for word in words:
-            if word not in self._transcribed:
-                self._transcribed[word] = tuple(sum(said.words, ()) for said in self.say(word, {}))
-        return tuple(self._transcribed[word] for word in words)
+        return tuple(map(self._ways_of, words))
 
     def say(self, text: str, guesses: Guesses) -> list[Pronunciation]:
         folded = fold(text)
@@ -46,7 +46,7 @@ class English(Language):
         )
 
     def readings_of(self, text: str) -> list[str]:
-        """The usual reading, and each that departs from it in one piece."""
+        """Returns the usual reading, and each that departs from it in one piece."""
         pieces = list(read(fold(text)))
         usual = [readings[0] for readings in pieces]
         others = (

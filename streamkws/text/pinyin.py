@@ -1,4 +1,4 @@
-"""Mandarin's syllables: how they are spelt, their initials and finals, and how their tones change."""
+"""Parses pinyin into Mandarin's syllables, and changes their tones as speech does."""
 
 import re
 import unicodedata
@@ -43,9 +43,7 @@ _PARTS = {
     for final in finals.split()
 }
 _PARTS |= {"nue": _PARTS["nve"], "lue": _PARTS["lve"], "r": _PARTS["er"]}
-_PARTS |= {
-    initial + spoken: (initial, spoken) for initial in "jqxy" for spoken in _ROUNDED.values()
-}  # as in "jü"
+_PARTS |= {initial + v: (initial, v) for initial in "jqxy" for v in _ROUNDED.values()}  # as in "jü"
 INITIALS = tuple(filter(None, _FINALS_AFTER))
 FINALS = tuple(sorted({final for _, final in _PARTS.values()}))
 
@@ -60,6 +58,8 @@ _LONGEST_SPELLING = 6
 
 
 class Syllable(NamedTuple):
+    """A Mandarin syllable, as it is spoken and not as it is spelt."""
+
     initial: str  # may be empty
     final: str
     tone: int
@@ -85,33 +85,27 @@ def phones_of(syllables: Sequence[Syllable]) -> Phones:
 
 
 def parse(written: str) -> list[Syllable] | None:
-    """A word such as "nǐhǎo", "ni3hao3" or "nihao"; None if it is not pinyin."""
-    plain = (
-        unicodedata.normalize("NFD", written.lower())
-        .replace("u:", "v")
-        .replace("\N{LATIN SMALL LETTER ALPHA}", "a")
-    )
+    """Parses a word such as "nǐhǎo", "ni3hao3" or "nihao". Returns None if it is not pinyin."""
+    plain = unicodedata.normalize("NFD", written.lower())
+    plain = plain.replace("u:", "v").replace("\N{LATIN SMALL LETTER ALPHA}", "a")
     plain = re.sub(f"u([{''.join(_MARKS)}]?)\N{COMBINING DIAERESIS}", r"v\1", plain)
     syllables: list[Syllable] = []
     for run in filter(None, re.split(r"(?<=\d)|'", plain)):
         letters, digit = (run[:-1], int(run[-1]) or NEUTRAL) if run[-1] in "012345" else (run, ANY_TONE)
         marked = re.findall(f"(.)([{''.join(_MARKS)}]?)", letters)
-        found = _split(
-            "".join(letter for letter, _ in marked), [_MARKS.get(mark, ANY_TONE) for _, mark in marked]
-        )
+        tones = [_MARKS.get(mark, ANY_TONE) for _, mark in marked]
+        found = _split("".join(letter for letter, _ in marked), tones)
         if not found:
             return None
-        last = (
-            len(found) - 1 - (len(found) > 1 and letters.endswith("r") and found[-1] == ("", "er", NEUTRAL))
-        )
-        if digit:
+        if digit:  # in "huar1" it belongs to the syllable before the "r"
+            last = -2 if len(found) > 1 and letters.endswith("r") and found[-1] == ("", "er", NEUTRAL) else -1
             found[last] = found[last].with_tone(digit)
         syllables += found
     return syllables
 
 
 def _split(letters: str, tones: Sequence[int]) -> list[Syllable] | None:
-    """By the standard's rule: within a word, a, e and o begin a syllable only if nothing else fits."""
+    """Cuts letters into syllables. As is standard, a, e and o begin an inner one only as a last resort."""
     best: list[tuple[int, list[Syllable]] | None] = [(0, [])]
     for stop in range(1, len(letters) + 1):
         options = []
@@ -120,15 +114,14 @@ def _split(letters: str, tones: Sequence[int]) -> list[Syllable] | None:
             if (head := best[start]) and spelling in _PARTS and len(marks) < 2:
                 unmarked = NEUTRAL if spelling == "r" else ANY_TONE
                 syllable = Syllable(*_PARTS[spelling], marks[0] if marks else unmarked)
-                options.append(
-                    (head[0] + 2 + (spelling[0] in "aeo" or spelling == "r"), [*head[1], syllable])
-                )
+                cost = head[0] + 2 + (spelling[0] in "aeo" or spelling == "r")
+                options.append((cost, [*head[1], syllable]))
         best.append(min(options, default=None))
     return best[-1][1] if best[-1] else None
 
 
 def with_sandhi(syllables: Sequence[Syllable]) -> tuple[Syllable, ...]:
-    """A third tone before another is spoken as a second."""
+    """Turns a third tone before another into a second, as it is spoken."""
     following = [*(syllable.tone for syllable in syllables[1:]), ANY_TONE]
     return tuple(
         syllable.with_tone(2) if syllable.tone == after == 3 else syllable

@@ -1,4 +1,4 @@
-"""From a corpus to a model folder. Run it again, and it goes on where it stopped."""
+"""Takes a corpus through the steps that make a model folder. A second run goes on where the first stopped."""
 
 import hashlib
 import importlib.util
@@ -12,27 +12,29 @@ from functools import partial
 from pathlib import Path
 
 from streamkws.corpora import Utterance
-from streamkws.corpora.table import read_lines
 from streamkws.errors import InputError
+from streamkws.files import read_lines
 from streamkws.model.folder import HEAD_FILE, Model
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import FILE_NAME, PLAIN, Lexicon, write_lexicon
-from streamkws.training import confidence_steps
-from streamkws.training.adaptation_step import prepare_adaptation
-from streamkws.training.corpus import HELD_OUT, pack
-from streamkws.training.effort import Effort
-from streamkws.training.gaussian import steps as gaussian_steps
-from streamkws.training.plain_lexicon import read_plain_lexicon
-from streamkws.training.roles import read_with_roles
-from streamkws.training.work import Work
+from streamkws.text.pronounce import language_of
+from streamkws.training.adaptation import prepare_adaptation
+from streamkws.training.confidence import steps as confidence_steps
+from streamkws.training.data.corpus import HELD_OUT, pack
+from streamkws.training.data.roles import read_with_roles
+from streamkws.training.gaussians import steps as gaussian_steps
+from streamkws.training.lexicon import read_plain_lexicon
+from streamkws.training.sizes import RecipeSizes
+from streamkws.training.work import WorkFolder
 
 log = logging.getLogger(__name__)
 
-Step = Callable[[Work], None]
+Step = Callable[[WorkFolder], None]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that `streamkws train` was asked to do."""
+
     corpora: Sequence[Path]
     target: Path
     work: Path
@@ -43,11 +45,11 @@ class Recipe:
     narrowband: bool = False
     weights: str = "full"
     skip_bad: bool = False
-    effort: Effort = field(default_factory=Effort)
+    sizes: RecipeSizes = field(default_factory=RecipeSizes)
 
 
 def train(recipe: Recipe, only: Collection[str] = ()) -> None:
-    """Everything is checked before anything is written. `only` names some of the steps."""
+    """Runs the steps, or `only` those named. Everything is checked before anything is written."""
     steps = _steps(recipe)
     if unknown := set(only) - {"prepare", *steps}:
         raise InputError(f"there is no step {', '.join(sorted(unknown))}; use prepare, {', '.join(steps)}")
@@ -65,9 +67,9 @@ def _steps(recipe: Recipe) -> dict[str, Step]:
     elif not importlib.util.find_spec("torch"):
         raise InputError('training a network needs torch: pip install "streamkws[train]"')
     else:
-        from streamkws.training import acoustic_steps
+        from streamkws.training.networks import steps as network_steps
 
-        acoustic = acoustic_steps.STEPS
+        acoustic = network_steps.STEPS
     return acoustic | {
         "calibrate": partial(confidence_steps.calibrate, method=recipe.weights),
         "commands": confidence_steps.calibrate_commands,
@@ -75,7 +77,7 @@ def _steps(recipe: Recipe) -> dict[str, Step]:
     }
 
 
-def _prepare(recipe: Recipe) -> Work:
+def _prepare(recipe: Recipe) -> WorkFolder:
     sentences = "".join(read_lines(recipe.text)) if recipe.text else ""
     earlier = Model.load(recipe.start) if recipe.start else None
     if earlier and not (earlier.folder / HEAD_FILE).exists():
@@ -95,8 +97,8 @@ def _prepare(recipe: Recipe) -> Work:
     (recipe.work / "text.txt").write_text(sentences, encoding="utf-8")
     if not (recipe.work / "clips.json").exists():
         pack(rows, recipe.work, skip_bad=recipe.skip_bad)
-    start, donor = (recipe.start, None) if same_phones else (None, recipe.start)
-    return Work(recipe.work, recipe.target, recipe.effort, start, donor)
+    start, pretrained = (recipe.start, None) if same_phones else (None, recipe.start)
+    return WorkFolder(recipe.work, recipe.target, recipe.sizes, start, pretrained)
 
 
 def _lexicon(recipe: Recipe, scratch: Path) -> Lexicon:
@@ -111,7 +113,7 @@ def _digest(path: Path) -> str:
 
 
 def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) -> None:
-    """Both must be empty, or else hold this very training: no model is lost, and no stale result is used."""
+    """Refuses folders that hold anything but this training, so no model is lost and no stale result used."""
     listing = [(str(row.side), row.start_s, row.end_s, row.role, row.speaker, row.text) for row in rows]
     settings = {
         "corpus": hashlib.sha256(json.dumps(listing).encode()).hexdigest(),
@@ -121,7 +123,7 @@ def _claim_folders(recipe: Recipe, rows: Sequence[Utterance], lexicon: Lexicon) 
         "--text": recipe.text and _digest(recipe.text),
         "--kind": recipe.kind,
         "--narrowband": recipe.narrowband,
-        "--states": recipe.effort.states,
+        "--states": recipe.sizes.states,
     }
     path = recipe.work / "settings.json"
     if path.exists():

@@ -1,4 +1,4 @@
-"""A recipe's work folder. A result is there whole or not at all, so a run can be stopped at any moment."""
+"""The work folder holds each step's result whole or not at all, so training can be stopped at any moment."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,24 +11,26 @@ from streamkws.arrays import Bytes
 from streamkws.model.folder import Model
 from streamkws.model.storage import read_arrays
 from streamkws.text.language import Language
-from streamkws.text.languages import language_of
 from streamkws.text.lexicon import Lexicon
-from streamkws.training.channel import Channel
-from streamkws.training.corpus import HELD_OUT, SPEECH, Corpus
-from streamkws.training.effort import Effort
-from streamkws.training.held_out import HeldOut
-from streamkws.training.labels import Labels
-from streamkws.training.transcripts import Alignment, Transcript, transcripts_of
-from streamkws.training.vocabulary import count_words
+from streamkws.text.pronounce import language_of
+from streamkws.training.data.augmentation import Augmenter
+from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus
+from streamkws.training.data.held_out import HeldOutSpeech
+from streamkws.training.data.labels import Labels
+from streamkws.training.data.transcripts import Alignment, TranscribedClip, transcripts_of
+from streamkws.training.data.vocabulary import count_words
+from streamkws.training.sizes import RecipeSizes
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkFolder:
+    """A training's work folder, from which each step reads what the earlier steps have made."""
+
     folder: Path
     target: Path  # the model folder, which holds the lexicon from the start
-    effort: Effort
+    sizes: RecipeSizes
     start: Path | None = None  # a model to go on from, which is also the teacher
-    donor: Path | None = None  # a model of other phones, whose networks are the start of the new ones
+    pretrained: Path | None = None  # a model of other phones, whose networks are the start of the new ones
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -43,12 +45,12 @@ class Work:
         return language_of(self.lexicon)
 
     @cached_property
-    def transcripts(self) -> list[Transcript]:
+    def transcripts(self) -> list[TranscribedClip]:
         return transcripts_of(self.corpus.of(SPEECH, HELD_OUT), self.language)
 
     @cached_property
-    def channel(self) -> Channel:
-        return Channel(self.corpus, self.effort.noises)
+    def augmenter(self) -> Augmenter:
+        return Augmenter(self.corpus, self.sizes.noises)
 
     def word_counts(self) -> dict[str, int]:
         sentences = (self.folder / "text.txt").read_text(encoding="utf-8").splitlines()
@@ -71,5 +73,5 @@ class Work:
     def labels(self) -> Labels:
         return read_arrays(self.folder / "labels.npz", Labels)
 
-    def held_out(self) -> HeldOut:
-        return HeldOut(self.corpus, self.labels().word, self.lexicon)
+    def held_out(self) -> HeldOutSpeech:
+        return HeldOutSpeech(self.corpus, self.labels().word, self.lexicon)

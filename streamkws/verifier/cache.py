@@ -14,15 +14,16 @@ import platformdirs
 
 from streamkws.errors import InputError
 from streamkws.model.folder import TUNING_FILE
-from streamkws.verifier.seal import is_intact
 
 log = logging.getLogger(__name__)
 
 FOLDER_VARIABLE = "STREAMKWS_WHISPER"
 RETRY_AFTER_S = 24 * 3600
-_STEM = (
-    "whisper-base-encoder-2"  # the number changes with the conversion, or with the weights that are pinned
-)
+_FAILED = ".failed"  # ends the name of the empty file that marks a failed download
+_STEM = "whisper-base-encoder-2"  # the number changes with the conversion, or with the pinned weights
+# In protobuf a field may be appended to a message, so the file stays valid ONNX: this begins its doc_string.
+_FIELD = bytes([6 << 3 | 2, 64])
+_SEAL_BYTES = len(_FIELD) + 64
 
 
 def _cache() -> Path:
@@ -40,10 +41,6 @@ def cached_path(model: Path | None) -> Path:
     except OSError as error:
         raise InputError(f"{tuning}: {error.strerror}") from error
     return _cache() / f"{_STEM}-{mark}.onnx"
-
-
-def _failure_mark(cached: Path) -> Path:
-    return cached.with_suffix(".failed")
 
 
 def prepare(model: Path | None) -> Path:
@@ -66,14 +63,14 @@ def prepare(model: Path | None) -> Path:
                 last_words = (result.stderr or "").strip().rpartition("\n")[2]
                 ending = f"the conversion ended with status {result.returncode} {last_words}".strip()
                 raise InputError(result.stdout.strip() or ending)
-            _failure_mark(target).unlink(missing_ok=True)
+            target.with_suffix(_FAILED).unlink(missing_ok=True)
             return unfinished.replace(target)
     except OSError as error:
         raise InputError(f"cannot keep the verifier in {target.parent}: {error.strerror}") from error
 
 
 def encoder_path(model: Path | None, *, insist: bool) -> Path:
-    """The cached encoder, which is converted anew if it is damaged.
+    """Returns the cached encoder, which is converted anew if it is damaged.
 
     Unless one insists, a download that failed is not tried again for a day.
     """
@@ -81,7 +78,7 @@ def encoder_path(model: Path | None, *, insist: bool) -> Path:
         return cached
     if cached.exists():
         log.warning("%s is damaged", cached)
-    failure = _failure_mark(cached)
+    failure = cached.with_suffix(_FAILED)
     if insist or os.environ.get(FOLDER_VARIABLE):
         return prepare(model)
     if failure.exists() and 0 <= time.time() - failure.stat().st_mtime < RETRY_AFTER_S:
@@ -92,3 +89,22 @@ def encoder_path(model: Path | None, *, insist: bool) -> Path:
         with contextlib.suppress(OSError):
             failure.touch()
         raise
+
+
+def sealed(graph: bytes, name: str) -> bytes:
+    """Appends a hash of the graph and its file's name, since a damaged graph may load and score wrongly."""
+    return graph + _seal(graph, name)
+
+
+def is_intact(path: Path) -> bool:
+    try:
+        data = memoryview(path.read_bytes())
+    except OSError:
+        return False
+    return data[-_SEAL_BYTES:] == _seal(data[:-_SEAL_BYTES], path.name)
+
+
+def _seal(graph: bytes | memoryview, name: str) -> bytes:
+    digest = hashlib.sha256(graph)
+    digest.update(name.encode())
+    return _FIELD + digest.hexdigest().encode()

@@ -1,4 +1,4 @@
-"""`python -m streamkws.verifier.fetch TARGET FOLDER TUNING`: get, check, tune and convert the encoder.
+"""`python -m streamkws.verifier.fetch TARGET FOLDER TUNING` gets, checks, tunes and converts the encoder.
 
 It is a program of its own so that the hub's client, `onnx` and the float weights never stay in the daemon's
 memory. Standard output carries the cause of a failure; standard error, the progress bar.
@@ -17,9 +17,8 @@ from safetensors import SafetensorError, safe_open
 from streamkws.arrays import Floats
 from streamkws.errors import InputError
 from streamkws.model.storage import arrays_in
-from streamkws.verifier.cache import FOLDER_VARIABLE
-from streamkws.verifier.convert import encoder_graph, tuned
-from streamkws.verifier.seal import sealed
+from streamkws.verifier.cache import FOLDER_VARIABLE, sealed
+from streamkws.verifier.convert import GraphBuilder, tuned
 
 REPOSITORY, FILE_NAME = "openai/whisper-base", "model.safetensors"
 REVISION = "e37978b90ca9030d5170a5c07aadb050351a65bb"
@@ -47,7 +46,7 @@ def download(*, anew: bool = False) -> Path:
 
 
 def encoder_weights(folder: str) -> dict[str, Floats]:
-    """From the hub, if `folder` is empty. A damaged download is replaced, but never a file of the user's."""
+    """Reads the weights from `folder`, or else the hub. Only a download is replaced if it is damaged."""
     if folder:
         return _checked_weights(Path(folder) / FILE_NAME)
     path = download()
@@ -73,15 +72,13 @@ def _checked_weights(path: Path) -> dict[str, Floats]:
     return weights
 
 
-def _with_tuning(weights: dict[str, Floats], path: str) -> dict[str, Floats]:
-    with arrays_in(Path(path)) as tuning:
-        return tuned(weights, tuning)
-
-
 def main(target: str, folder: str, tuning: str) -> int:
     try:
         weights = encoder_weights(folder)
-        graph = encoder_graph(_with_tuning(weights, tuning) if tuning else weights)
+        if tuning:
+            with arrays_in(Path(tuning)) as arrays:
+                weights = tuned(weights, arrays)
+        graph = GraphBuilder(weights).encoder()
         Path(target).write_bytes(sealed(graph.SerializeToString(), Path(target).name))
     except (InputError, OSError) as error:
         print(error)

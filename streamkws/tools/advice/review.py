@@ -1,26 +1,53 @@
-"""All that `streamkws check` says of a list of keywords."""
+"""Grades each keyword of a list, and finds its sound-alikes and its clashes with the others."""
 
+import bisect
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from streamkws.keyword import Keyword
 from streamkws.pipeline.scoring import Pipeline
 from streamkws.search.graph import Word
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.text.pronounce import Pronouncer, Pronunciation
-from streamkws.tools.advice.distance import Sounds
-from streamkws.tools.advice.grade import Grade, grade
-from streamkws.tools.advice.sound_alikes import SoundAlikes
+from streamkws.tools.advice.sound_alikes import PronunciationIndex, SoundAlikes
 
+GRADES = ("excellent", "good", "fair", "poor")
+RISK_LIMITS = (0.1, 0.2, 0.35)  # between the grades
+USUAL_PHONES, USUAL_BUDGET, MOST_BUDGET = 6, 0.2, 5.0  # a larger budget brings few more hits
+
+# The log odds of a miss on the English model's held-out speech: for six phones with the verifier at the
+# default budget, and then for each thing that differs from that.
+_USUAL, _UNVERIFIED, _NARROWBAND, _PER_LOG_PHONES, _PER_LOG_BUDGET = -1.6, 0.65, 0.4, -2.2, -0.4
 COMPARED_WAYS = 8  # of each keyword's pronunciations; the rest count only where they are the same
 
 Clash = Literal["same", "inside", "close"]
 
 
+class Grade(NamedTuple):
+    """How good a keyword is, and why it is not better."""
+
+    name: str
+    risk: float  # roughly the share that is missed in difficult speech
+    weaknesses: tuple[str, ...]
+
+
+def grade(phones: int, budget: float, *, verified: bool, narrowband: bool) -> Grade:
+    """Grades a keyword by a plain rule on the phones of its shortest pronunciation, which foretell most."""
+    log_odds = _USUAL + _UNVERIFIED * (not verified) + _NARROWBAND * narrowband
+    log_odds += _PER_LOG_PHONES * math.log(phones / USUAL_PHONES)
+    log_odds += _PER_LOG_BUDGET * math.log(min(budget, MOST_BUDGET) / USUAL_BUDGET)
+    risk = (1 + math.tanh(log_odds / 2)) / 2
+    rank = bisect.bisect(RISK_LIMITS, risk)
+    return Grade(GRADES[rank], risk, ("it is short",) if rank and phones < USUAL_PHONES else ())
+
+
 @dataclass(frozen=True)
 class Review:
+    """All that `streamkws check` says of one keyword."""
+
     keyword: Keyword
     readings: list[str]  # in words, where numbers or symbols are read out
     pronunciations: tuple[Pronunciation, ...]
@@ -75,7 +102,7 @@ def _clashes(pipeline: Pipeline, ways: list[list[Word]]) -> Iterator[dict[str, C
         for way in own:
             owners[way].append(number)
     compared = [(number, way) for number, own in enumerate(ways) for way in own[:COMPARED_WAYS]]
-    sounds = Sounds(pipeline.first_stage.model, [way for _, way in compared])
+    sounds = PronunciationIndex(pipeline.first_stage.model, [way for _, way in compared])
     for number, own in enumerate(ways):
         found: dict[int, Clash] = {other: "same" for way in own for other in owners[way]}
         for other in () if pipeline.commands else pipeline.longer[number]:

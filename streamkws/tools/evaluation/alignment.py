@@ -1,10 +1,10 @@
-"""The times of a transcript's words, found as the audio goes by.
+"""Finds the times of a transcript's words by forced alignment, as the audio goes by.
 
 Viterbi's search sees a window of frames, and only the words that could fit into it. The words that end early
 in the window are settled, and the window moves on; so time is linear and memory flat at any length.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -22,10 +22,12 @@ GARBAGE_COST = 2.0  # times the filler's, for a frame of sound that the transcri
 SKIP_S = 0.24  # of garbage cost as much as a word that the audio lacks
 JUMP_S = 3.0  # of garbage cost as much as going on elsewhere in the transcript
 SEARCHED_WINDOWS = 3  # how far on that may be, in windows of the fastest speech
-Span = tuple[int, int, float]  # a word's first frame, its stop and its misfit
+_WordSpan = tuple[int, int, float]  # a word's first frame, its stop and its misfit
 
 
 class Aligner:
+    """Aligns one transcript, given as each word's pronunciations, with a recording of any length."""
+
     def __init__(self, model: Model, words: Sequence[tuple[Phones, ...]]) -> None:
         self._model, self._count = model, len(words)
         self._garbage = GARBAGE_COST * model.scoring.filler_cost
@@ -33,21 +35,20 @@ class Aligner:
         self._numbers = [number for number, ways in enumerate(words) if known[ways]]
         self._words = [known[ways] for ways in words if known[ways]]
         self._least_frames = np.cumsum([0, *(min(map(len, ways)) for ways in self._words)])
-        self._settled: list[Span] = []
+        self._settled: list[_WordSpan] = []
         self._pending: list[Floats] = []
         self._first = self._stop = 0  # the frames of `_pending`
 
-    def advance(self, scores: Floats) -> None:
-        self._pending.append(scores)
-        self._stop += len(scores)
-        if self._stop - self._first >= self._model.frames(WINDOW_S):
-            self._settle(last=False)
-
-    def finish(self) -> Doubles:
-        """For each word its start, its end, and its misfit, which is above 1 where garbage would fit better.
+    def align(self, scores: Iterable[Floats]) -> Doubles:
+        """Returns each word's start, end and misfit, which is above 1 where garbage would fit better.
 
         A word that has no place gets the whole gap between its neighbours.
         """
+        for piece in scores:
+            self._pending.append(piece)
+            self._stop += len(piece)
+            if self._stop - self._first >= self._model.frames(WINDOW_S):
+                self._settle(last=False)
         self._settle(last=True)
         rows = np.tile([0.0, self._stop, np.nan], (self._count, 1))
         rows[self._numbers, 2] = np.inf
@@ -76,8 +77,8 @@ class Aligner:
             resume = horizon
         self._pending, self._first = [scores[resume:]], self._first + resume
 
-    def _spans(self, scores: Floats, last: bool) -> list[Span]:
-        """Of the next words. If few of them fit, the place may have been lost, so it looks further on."""
+    def _spans(self, scores: Floats, last: bool) -> list[_WordSpan]:
+        """Aligns the next words. If few of them fit, the place may have been lost, so it looks further on."""
         scores = np.pad(scores, ((0, 0), (0, 1)), constant_values=-self._garbage * self._model.frames(SKIP_S))
         scores[:, PAUSE] = np.maximum(scores[:, PAUSE], -self._garbage)
         score, spans = self._best(scores, last, anywhere=False)
@@ -87,8 +88,8 @@ class Aligner:
                 return others
         return spans
 
-    def _best(self, scores: Floats, last: bool, *, anywhere: bool) -> tuple[float, list[Span]]:
-        """The path may stop at any word, unless the audio ends here. It may also begin `anywhere`."""
+    def _best(self, scores: Floats, last: bool, *, anywhere: bool) -> tuple[float, list[_WordSpan]]:
+        """Finds the best path. It may stop at any word unless the audio ends, and may begin `anywhere`."""
         first, skip = len(self._settled), scores.shape[1] - 1  # the state in which a word passes in a frame
         reach = self._least_frames[first] + len(scores) * (SEARCHED_WINDOWS if anywhere else 1)
         stop = int(self._least_frames.searchsorted(reach, "right")) - 1
@@ -104,7 +105,7 @@ class Aligner:
         states = graph.state[path[frames]]
         misfits = np.where(states == skip, np.inf, scores[frames, states] / -self._garbage)
         words, firsts, lengths = np.unique(graph.word[path[frames]], return_index=True, return_counts=True)
-        passed: list[Span] = [(0, 0, np.inf)] * int(words[0] if len(words) else 0)
+        passed: list[_WordSpan] = [(0, 0, np.inf)] * int(words[0] if len(words) else 0)
         return float(tokens[end]), passed + [
             (int(frames[at]), int(frames[at] + length), float(misfits[at : at + length].mean()))
             for at, length in zip(firsts, lengths, strict=True)

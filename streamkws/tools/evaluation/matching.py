@@ -1,73 +1,73 @@
-"""Tells hits from false alarms."""
+"""Sorts an evaluation's detections into hits, false alarms and repeats."""
 
-import bisect
-import itertools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streamkws.corpora import Side
-from streamkws.tools.evaluation.records import Finding, Heard, Occurrence
+from streamkws.corpora import RecordingSide, Utterance
+from streamkws.corpora.occurrences import Occurrence, OccurrenceIndex
 
-LATE_S = 1.0  # a detection may end this long after its keyword
-SHORTEST_S = 0.25  # of a keyword, in choosing between two that are said in a row
+
+class FileDetection(NamedTuple):
+    """The part of a detection that scoring needs, in seconds from the start of its file."""
+
+    keyword: str
+    start_s: float
+    end_s: float
+    confidence: float
+    accepted: bool = True
+
+
+class UtteranceResult(NamedTuple):
+    """What was said in one utterance, and what was detected in it."""
+
+    utterance: Utterance
+    seconds: float
+    occurrences: list[Occurrence]
+    detections: list[FileDetection]
 
 
 @dataclass(slots=True)
-class Target:
-    side: Side
+class MatchedOccurrence:
+    """An occurrence, with the detection that found it if there is one."""
+
+    side: RecordingSide
     said: Occurrence
-    found: Finding | None = None
+    found: FileDetection | None = None
 
 
 class Outcome(NamedTuple):
-    side: Side
-    finding: Finding
-    target: Target | None  # None for a false alarm
+    """A detection that is a hit or a false alarm."""
+
+    side: RecordingSide
+    detection: FileDetection
+    target: MatchedOccurrence | None  # None for a false alarm
 
 
 class Matches(NamedTuple):
-    targets: list[Target]  # that count
+    """The result of matching all detections with all occurrences."""
+
+    targets: list[MatchedOccurrence]  # that count
     outcomes: list[Outcome]  # most confident first
     repeats: int  # further detections of one occurrence
 
 
-class _Timetable:
-    """One keyword's occurrences in one file."""
-
-    def __init__(self, targets: list[Target]) -> None:
-        self._targets = sorted(targets, key=lambda target: target.said.start_s)
-        self._reach = list(itertools.accumulate((each.said.end_s + LATE_S for each in self._targets), max))
-
-    def near(self, end_s: float) -> list[Target]:
-        """Those that a detection could be, the latest that can have ended first."""
-        first = bisect.bisect_left(self._reach, end_s)
-        stop = bisect.bisect(self._targets, end_s, key=lambda target: target.said.start_s)
-        near = [each for each in self._targets[first:stop] if end_s <= each.said.end_s + LATE_S]
-        return sorted(near, key=lambda each: (end_s < each.said.start_s + SHORTEST_S, -each.said.start_s))
-
-
-def match(heard: Sequence[Heard]) -> Matches:
-    """Each occurrence goes to its most confident detection."""
-    targets = [Target(each.utterance.side, said) for each in heard for said in each.occurrences]
-    grouped: dict[tuple[Side, str], list[Target]] = defaultdict(list)
+def match(results: Sequence[UtteranceResult]) -> Matches:
+    """Gives each occurrence to its most confident detection."""
+    targets = [MatchedOccurrence(each.utterance.side, said) for each in results for said in each.occurrences]
+    by_side: dict[RecordingSide, list[MatchedOccurrence]] = {each.utterance.side: [] for each in results}
     for target in targets:
-        grouped[target.side, target.said.keyword].append(target)
-    timetables = {key: _Timetable(group) for key, group in grouped.items()}
+        by_side[target.side].append(target)
+    indexes = {side: OccurrenceIndex([target.said for target in own]) for side, own in by_side.items()}
+    detections = ((each.utterance.side, detection) for each in results for detection in each.detections)
     outcomes, repeats = [], 0
-    for side, finding in sorted(_findings(heard), key=lambda each: -each[1].confidence):
-        timetable = timetables.get((side, finding.keyword))
-        near = timetable.near(finding.end_s) if timetable else []
+    for side, detection in sorted(detections, key=lambda each: -each[1].confidence):
+        near = [by_side[side][n] for n in indexes[side].near(detection.keyword, detection.end_s)]
         free = next((each for each in near if each.said.counts and each.found is None), None)
         if free:
-            free.found = finding
+            free.found = detection
         if free or not near:
-            outcomes.append(Outcome(side, finding, free))
+            outcomes.append(Outcome(side, detection, free))
         else:
             repeats += any(each.found for each in near)
     return Matches([target for target in targets if target.said.counts], outcomes, repeats)
-
-
-def _findings(heard: Sequence[Heard]) -> Iterator[tuple[Side, Finding]]:
-    return ((each.utterance.side, finding) for each in heard for finding in each.findings)

@@ -1,17 +1,22 @@
-"""How far the false alarms on the user's audio are from what the model expects, and the mend for that.
+"""Counts the false alarms on the user's audio, and corrects the model's calibration by them.
 
 The correction adds `shift + slope * log(rate)` to the log of each expected rate. Its prior is the model's own
 calibration, so little audio changes little.
 """
 
+import logging
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
 
-from streamkws.arrays import Doubles, Flags
+from streamkws.arrays import Doubles, Flags, Longs
 from streamkws.confidence.calibration import Calibration
+from streamkws.pipeline.first_stage import FirstStage
+
+log = logging.getLogger(__name__)
 
 LEVELS = np.array([0.2, 0.6, 2.0, 6.0])  # expected rates at which alarms are counted
 PRIOR_DEVIATIONS = np.array([0.7, 0.15])  # of the shift and the slope
@@ -22,9 +27,12 @@ PROBE_ERROR = 0.3  # by which the log rate of real keywords may be above that of
 OWN_LEVELS = 3  # one keyword's poorer candidates say little about its false alarms
 OWN_DISPERSION = 2.0  # alarms come in bunches, which a few keywords cannot show
 _ENDS = np.log(LEVELS[[0, -1]])
+SURE = 0.02  # false alarms that may be expected in all the audio, or in an hour if there is less
 
 
 class Correction(NamedTuple):
+    """A straight line, in the log of the expected rate, that is added to that log."""
+
     shift: float = 0.0
     slope: float = 0.0
 
@@ -38,29 +46,31 @@ class Correction(NamedTuple):
         return calibration._replace(coefficients=coefficients, pooled=pooled)
 
 
-class Counts(NamedTuple):
-    """(keywords, levels): the false alarms within each level."""
+class AlarmCounts(NamedTuple):
+    """The false alarms that each keyword had and should have within each level, as (keywords, levels)."""
 
     seen: Doubles
     expected: Doubles  # in an hour of speech
 
-    def of(self, keywords: Flags) -> "Counts":
-        return Counts(self.seen[keywords], self.expected[keywords])
+    def of(self, keywords: Flags) -> "AlarmCounts":
+        return AlarmCounts(self.seen[keywords], self.expected[keywords])
 
-    def in_full(self) -> "Counts":
+    def in_full(self) -> "AlarmCounts":
         return self._replace(expected=np.broadcast_to(LEVELS, self.seen.shape))
 
 
 def expected_rates(calibration: Calibration, traits: Doubles) -> Doubles:
-    """`LEVELS`, but less for a keyword that is so safe that its curve leaves part of the budget unspent."""
+    """Returns `LEVELS`, or less for a keyword so safe that its curve leaves part of the budget unspent."""
     used = calibration.curve(traits).log_rates
     predicted = calibration.coefficients[:, 0] + calibration.coefficients[:, 1:] @ traits
     unspent = np.interp(np.log(LEVELS), used[::-1], np.maximum(used - predicted, 0)[::-1])
     return np.asarray(LEVELS * np.exp(-unspent))
 
 
-def fit_correction(probes: Counts, own: Counts | None, hours: float, speech_hours: float) -> Correction:
-    """The probes show what the audio does to any keyword; the user's `own` keywords then move that.
+def fit_correction(
+    probes: AlarmCounts, own: AlarmCounts | None, hours: float, speech_hours: float
+) -> Correction:
+    """Fits the correction to the probes, which stand for any keyword, and then to the user's `own`.
 
     Doubt leaves the model as it is. To loosen it, alarms must be fewer than expected in the speech alone, so
     silence loosens nothing. To tighten it, they must be more than the whole budget over all of the audio.
@@ -73,21 +83,21 @@ def fit_correction(probes: Counts, own: Counts | None, hours: float, speech_hour
     return Correction(float(low - slope * _ENDS[0]), float(slope))
 
 
-def _fit_both(probes: Counts, own: Counts | None, hours: float) -> Doubles:
-    """The log factors at the lowest and the highest level."""
+def _fit_both(probes: AlarmCounts, own: AlarmCounts | None, hours: float) -> Doubles:
+    """Returns the logs of the factors at the lowest and the highest level."""
     fitted = _fit(probes, hours, np.zeros(2), PRIOR_DEVIATIONS) * hours / (hours + HALF_TRUST_HOURS)
     if own and len(own.seen):
         # One keyword's rate differs from the average by about a factor of e, and that of several by less.
         deviations = PRIOR_DEVIATIONS / math.sqrt(len(own.seen)) + [0.1, 0]
-        nearest = Counts(own.seen[:, :OWN_LEVELS], own.expected[:, :OWN_LEVELS])
+        nearest = AlarmCounts(own.seen[:, :OWN_LEVELS], own.expected[:, :OWN_LEVELS])
         fitted = _fit(nearest, hours, fitted, deviations, OWN_DISPERSION)
     return np.asarray(fitted[0] + fitted[1] * _ENDS)
 
 
 def _fit(
-    counts: Counts, hours: float, prior: Doubles, deviations: Doubles, least_dispersion: float = 1
+    counts: AlarmCounts, hours: float, prior: Doubles, deviations: Doubles, least_dispersion: float = 1
 ) -> Doubles:
-    """The most probable shift and slope, for Poisson counts in the bands between the levels."""
+    """Returns the most probable shift and slope, for Poisson counts in the bands between the levels."""
     if not hours or not len(counts.seen):
         return prior
     seen, totals = np.diff(counts.seen.sum(axis=0), prepend=0), counts.seen[:, -1]
@@ -100,3 +110,35 @@ def _fit(
         return float(misfit + (((parameters - prior) / deviations) ** 2).sum() / 2)
 
     return np.asarray(scipy.optimize.minimize(loss, prior, bounds=[(-5, 5), SLOPES]).x)
+
+
+class FalseAlarms(NamedTuple):
+    """A table with a row for each false alarm."""
+
+    keyword: Longs
+    rate: Doubles  # that the model expects at its score
+    weight: Doubles
+
+
+def counts_of(alarms: FalseAlarms, stage: FirstStage, calibration: Calibration) -> AlarmCounts:
+    keywords = len(stage.targets)
+    seen = [np.bincount(alarms.keyword, alarms.weight * (alarms.rate <= at), keywords) for at in LEVELS]
+    expected = [expected_rates(calibration, stage.traits(number, False)) for number in range(keywords)]
+    return AlarmCounts(np.transpose(seen), np.array(expected))
+
+
+def seem_said(
+    alarms: FalseAlarms,
+    phrases: Sequence[str],
+    hours: float,
+    *,
+    among: Flags | bool,
+    warn_of: Flags | bool = True,
+) -> Flags:
+    """Marks those `among` the keywords that have so sure a detection that they must be in the audio."""
+    said: Flags = among & np.isin(np.arange(len(phrases)), alarms.keyword[alarms.rate < SURE / max(hours, 1)])
+    for phrase in np.array(phrases, object)[said & warn_of]:
+        log.warning(
+            '"%s" seems to be said in this audio, so it is left out; a transcript would settle it', phrase
+        )
+    return said

@@ -1,0 +1,1 @@
+"""Prepares the speech that the recipe learns from: its corpus, transcripts, labels and augmentation."""

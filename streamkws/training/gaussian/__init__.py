@@ -1,1 +1,0 @@
-"""Trains the papers' acoustic model from a flat start. It needs no torch."""
