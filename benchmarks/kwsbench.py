@@ -4,7 +4,7 @@
     kwsbench.py run SET -- COMMAND...     run COMMAND --keywords FILE WAV... and score its output
     kwsbench.py score SET FILE.jsonl      score saved output
 
-Each takes --sets FOLDER. Needs numpy, scipy, soundfile and soxr.
+Each takes --sets FOLDER, which recipes/test_sets builds. Needs numpy, scipy, soundfile and soxr.
 """
 
 from __future__ import annotations
@@ -74,7 +74,7 @@ class TestSet:
         self.keywords = [row[0] for row in read_tsv(self.keywords_file)]
         self.items: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for reel, start, end in read_tsv(folder / "items.tsv"):
-            if reel.split("/")[0] in self.spec["audio"]:
+            if reel.startswith(tuple(self.spec["audio"])):
                 self.items[reel].append((float(start), float(end)))
 
     def load(self, reel: str) -> Audio:
@@ -87,16 +87,23 @@ class TestSet:
         target = cache / f"{self.name}-{version[:8]}"
         if not (target / "keywords.txt").exists():
             target.mkdir(parents=True, exist_ok=True)
-            noise = self.load("noise/all")[:-RATE]
+            noise = self.noise() if "snr_db" in self.spec else None
             for reel in self.items:
                 audio = self.load(reel)
                 if "rt60_s" in self.spec:
                     audio = self.add_room(reel, audio)
-                if "snr_db" in self.spec:
+                if noise is not None:
                     audio = self.add_noise(reel, audio, noise)
                 self.write(target / f"{reel.replace('/', '_')}.wav", audio)
             shutil.copyfile(self.keywords_file, target / "keywords.txt")
         return target
+
+    def noise(self) -> Audio:
+        """Recorded noise, or a minute of each speaker that the set's `noise` names."""
+        if "noise" not in self.spec:
+            return self.load("noise/all")[:-RATE]
+        reels = sorted(reel for reel in self.items if reel.startswith(self.spec["noise"]))
+        return np.concatenate([self.load(reel)[: 60 * RATE] for reel in reels])
 
     def add_room(self, reel: str, audio: Audio) -> Audio:
         """A simulated room whose decaying echoes carry as much energy as the direct sound."""
@@ -130,13 +137,18 @@ class TestSet:
         begin = {reel: spans[int(skip * len(spans))][0] for reel, spans in self.items.items()}
         hours = sum(spans[-1][1] - begin[reel] for reel, spans in self.items.items()) / 3600
         truth: dict[tuple[str, str], list[Occurrence]] = defaultdict(list)
-        totals = dict.fromkeys(self.keywords, 0)
+        totals, twins = dict.fromkeys(self.keywords, 0), {}
         for reel, keyword, start, end, kind in read_tsv(self.folder / f"{self.spec['labels']}.truth.tsv"):
+            if kind == "twin":  # the utterance has a phrase that is one phone away from the keyword
+                twins[keyword] = (reel, self.items[reel].index((float(start), float(end))))
+                continue
             counts = kind == "hit" and float(start) >= begin[reel]
             truth[reel, keyword].append(Occurrence(float(start), float(end), counts))
             totals[keyword] += counts
         outcomes, repeats = self.judge([json.loads(line) for line in lines if line.strip()], truth, begin)
         figures = detection_figures(outcomes, totals, hours) | {"repeats": repeats}
+        if twins:
+            figures = twin_figures(outcomes, twins, sum(totals.values()))
         if self.spec.get("isolated"):
             figures |= self.rejection_figures(outcomes, truth, begin, sum(totals.values()))
         return {"set": self.name, "hours": round(hours, 2), "occurrences": sum(totals.values())} | figures
@@ -217,7 +229,7 @@ def detection_figures(ranked: list[Outcome], totals: dict[str, int], hours: floa
     each = {k: hits_within([o for o in ranked if o.keyword == k], 0.2 * hours) for k in totals}
     figures["missed_at_0.2_tuned"] = percentage(total - sum(each.values()), total)
     if len(totals) <= 6:
-        figures["by_keyword"] = {k: percentage(n - each[k], n) for k, n in totals.items()}
+        figures["by_keyword"] = {k: percentage(n - each[k], n) for k, n in totals.items() if n}
     worst = max(sum(not o.hit and o.keyword == k for o in ranked) for k in totals)
     figures["worst_keyword_fa"] = round(worst / hours, 2)
     figures["fom"] = percentage(sum(hits_within(ranked, r * keyword_hours) for r in range(1, 11)), 10 * total)
@@ -231,6 +243,18 @@ def detection_figures(ranked: list[Outcome], totals: dict[str, int], hours: floa
     if delays := [o.delay_s for o in hits if o.delay_s is not None]:
         figures["delay_s_50_95"] = np.percentile(delays, [50, 95]).round(3).tolist()
     return figures
+
+
+def twin_figures(ranked: list[Outcome], twins: dict[str, tuple[str, int]], total: int) -> dict[str, object]:
+    """Phrases found, against keywords that fired on a phrase that is one phone away from them."""
+    fooled = {o.keyword: o.confidence for o in reversed(ranked) if twins.get(o.keyword) == o.item}
+    right, wrong = np.array([o.confidence for o in ranked if o.hit]), np.array(list(fooled.values()))
+    errors = [max(1 - (right >= t).sum() / total, (wrong >= t).sum() / len(twins)) for t in right]
+    return {
+        "missed": percentage(total - len(right), total),
+        "twins_accepted": percentage(len(wrong), len(twins)),
+        "equal_error": percentage(float(min(errors, default=1)), 1),
+    }
 
 
 def run_timed(call: list[str | Path]) -> tuple[str, float]:
