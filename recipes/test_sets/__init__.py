@@ -1,0 +1,1 @@
+"""The recipe of the test sets that benchmarks/kwsbench.py takes."""
