@@ -23,7 +23,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PATTERNS = ("*.md", "docs/**/*.md", "streamkws/models/*/README.md")
+PATTERNS = ("*.md", "docs/**/*.md", "recipes/README.md", "streamkws/models/*/README.md")
 PAGES = [path.relative_to(ROOT).as_posix() for pattern in PATTERNS for path in sorted(ROOT.glob(pattern))]
 
 
