@@ -1,6 +1,7 @@
 """Reads one file's packets with FFmpeg's libraries, through PyAV, and tracks where in the input they end."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import TypeAlias, cast
 
@@ -34,6 +35,8 @@ _LEAST_OGG_GAP_S = 0.05  # Vorbis's timestamps waver by less
 # A demuxer that skips damage says so only in its log.
 av.logging.set_level(av.logging.ERROR)
 av.logging.set_skip_repeated(False)
+# The options are given before the format is known, and some are for WAV alone.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
 
 
 class Demuxer:
@@ -42,9 +45,7 @@ class Demuxer:
     def __init__(self, part: InputPart, track: int) -> None:
         self.part = part
         with av.logging.Capture() as logs:
-            self.container = av.open(
-                part, "r", container_options=_options(part), metadata_errors="ignore", buffer_size=_READ_BYTES
-            )
+            self.container = av.open(part, "r", container_options=_options(part), buffer_size=_READ_BYTES)
         self.format = self.container.format.name.partition(",")[0]
         self.complained_at_start = self._count_complaints(logs) > 0
         self.n_complaints = 0
