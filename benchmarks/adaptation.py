@@ -19,7 +19,7 @@ from kwsbench import TestSet, read_tsv
 from streamkws import Spotter
 from streamkws.adaptation.estimator import METHODS, AdaptationEstimator
 from streamkws.adaptation.examples import score_of
-from streamkws.verifier.encoder import Encoder
+from streamkws.verifier.verifier import Encoder
 
 SKIP = 0.33
 PARTS = {

@@ -26,10 +26,7 @@ LOWEST_RATE, HIGHEST_RATE = 8000, 768_000
 
 
 class Stream:
-    """One stream of audio, with its own clock.
-
-    `Spotter.stream` makes it, and one thread at a time may use it.
-    """
+    """One stream of audio with its own clock, made by `Spotter.stream` for one thread at a time."""
 
     def __init__(self, estimator: AdaptationEstimator, sample_rate: int) -> None:
         if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:

@@ -1,7 +1,9 @@
-"""The package's imports point one way."""
+"""The package's imports point one way, and each of its names has one meaning."""
 
 import ast
 import graphlib
+import re
+from collections import Counter
 from pathlib import Path
 
 import streamkws
@@ -41,3 +43,9 @@ def test_no_folder_imports_from_a_later_one():
 
 def test_no_modules_import_each_other():
     assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(GRAPH)
+
+
+def test_no_two_public_classes_share_a_name():
+    texts = (path.read_text(encoding="utf-8") for path in GRAPH)
+    names = Counter(name for text in texts for name in re.findall(r"(?m)^class ([A-Z]\w*)", text))
+    assert [name for name, count in names.items() if count > 1] == []

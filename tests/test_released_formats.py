@@ -101,8 +101,8 @@ def test_a_profile_opens_with_every_example_and_all_that_the_user_said(stored, s
         (e["number"], e["phrase"], e["right"], e["start"], e["scores"]) for e in card["examples"]
     ]
     assert (memory.next_number, [*memory.updates]) == (card["next_number"], card["updates"])
-    for name in ("features", "states", "contour"):
-        flat = np.concatenate([getattr(each, name).ravel() for each in memory.examples])
+    for name, field in {"features": "embeddings", "states": "states", "contour": "contour"}.items():
+        flat = np.concatenate([getattr(each, field).ravel() for each in memory.examples])
         np.testing.assert_array_equal(flat, np.load(io.BytesIO(saved))[name], strict=True)
     assert {each.is_right for each in memory.examples} == {True, False, None}
     assert {bool(len(each.contour)) for each in memory.examples} == {True, False}, "one for each mode"

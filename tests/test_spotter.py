@@ -1,5 +1,7 @@
+import gc
 import re
 import shutil
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
@@ -248,10 +250,12 @@ def test_memory_does_not_grow_with_the_stream(spotter, demo_samples):
     stream.feed(demo_samples)
     tracemalloc.start()
     heard = sum(len(stream.feed(demo_samples)) for _ in range(50))
+    sys._clear_type_cache()  # it keeps up to 4,096 of the attribute names that numba makes for each call
+    gc.collect()
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert heard == 100
-    assert kept < 100_000
+    assert kept < 30_000
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,8 @@ _PEAK, _TROUGH, _SPOKEN = range(3)
 
 
 class FrontEnd(NamedTuple):
+    """The filters that turn mel spectra into cepstra, and the mean that is taken from those."""
+
     filters: Floats  # (bands, FILTERS)
     first_mean: Floats  # (STATIC,), with which a stream begins
 
@@ -75,7 +77,7 @@ class CepstrumStream:
 def _advance(
     bands: Floats, filters: Floats, first: int, powers: Floats, statics: Floats, levels: Floats, mean: Floats
 ) -> Floats:
-    """`powers` and `statics` are rings."""
+    """Computes the features of these spectra, and updates the rings `powers` and `statics`."""
     features, logs = np.zeros((len(bands), FEATURES), np.float32), np.empty(FILTERS, np.float32)
     for row in range(len(bands)):
         now = first + row

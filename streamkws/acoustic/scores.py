@@ -29,9 +29,7 @@ class StateScorer:
         return np.maximum.reduceat(scores, self._phone_start[:-1], axis=1)
 
     def log_posteriors(self, logits: Floats, states: Ints) -> tuple[Floats, Floats, Floats]:
-        """Returns three for each frame: those of its given state, of that state's phone, and of its best
-        state.
-        """
+        """Returns each frame's log posteriors of its given state, that state's phone and its best state."""
         logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -60)
         by_phone = np.add.reduceat(np.exp(logits), self._phone_start[:-1], axis=1)
         frames, log_total = np.arange(len(logits)), np.log(by_phone.sum(axis=1))

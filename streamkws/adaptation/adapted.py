@@ -22,8 +22,7 @@ class AdaptedGaussians:
     offsets: Mapping[str, float]  # by which each phrase's scores are lowered: its renewed calibration
 
     def rescore(self, pipeline: Pipeline, plain: ScoredCandidate, embeddings: Floats) -> ScoredCandidate:
-        """Returns the adapted result if it is better than the plain one, since the speaker may be someone
-        else.
+        """Returns the adapted result if it is the better one, since the speaker may be someone else.
 
         A near twin gains from every sound that it shares with the keyword, so the gain counts only if each
         word beats its rivals under the adapted model too.

@@ -85,10 +85,7 @@ def _predictor(spectra: Floats) -> Floats | None:
 
 
 class Dereverberator:
-    """Subtracts the estimated echoes from one run of audio.
-
-    It works in whole steps, as the model does, so it adds no delay.
-    """
+    """Subtracts the estimated echoes from one run of audio, in the model's own steps, so with no delay."""
 
     def __init__(self, reverb: ReverbEstimate) -> None:
         self._reverb = reverb
@@ -99,10 +96,7 @@ class Dereverberator:
         self._trust = np.zeros(3, np.float32)
 
     def clean(self, samples: Floats, *, last: bool = False) -> Floats:
-        """Returns the steps that these samples complete.
-
-        After the `last`, what is left over comes as it is.
-        """
+        """Returns the steps that these samples complete, and after the `last` the rest as it is."""
         if last:
             return np.concatenate([self.clean(samples), self._samples[self._done : self._filled]])
         room = WINDOW + STEP - self._filled
@@ -145,10 +139,7 @@ def _compile() -> None:
 
 @summing_kernel
 def _convolve(spectra: Floats, recent: Floats, first: int, predictor: Floats) -> None:
-    """Filters the spectra in place.
-
-    Real and imaginary parts alternate along each row; `first` counts the steps before.
-    """
+    """Filters the spectra in place. Real and imaginary parts alternate, and `first` steps came before."""
     real, imaginary = np.empty(STEP + 1, np.float32), np.empty(STEP + 1, np.float32)
     for step in range(len(spectra)):
         row, newest = spectra[step], recent[(first + step) % PARTS]

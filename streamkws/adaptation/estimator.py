@@ -27,10 +27,7 @@ HELD_BACK_EVERY = 4  # so many positives of a phrase, up to `WINDOWS`
 
 
 class AdaptationEstimator:
-    """Makes the updates for one spotter's keywords.
-
-    Its options are there to measure what each method gives.
-    """
+    """Makes the updates for one spotter's keywords. Its options serve to measure what each method gives."""
 
     def __init__(
         self, pipeline: Pipeline, methods: Sequence[str] = METHODS, positive_fa_per_hour: float | None = None
@@ -42,9 +39,7 @@ class AdaptationEstimator:
         self._numbers = {phrase: number for number, phrase in enumerate(pipeline.phrases)}
 
     def usable(self, examples: Sequence[Example]) -> list[Example]:
-        """Returns the examples that fit the present keywords and pronunciations, and have every stage's
-        embeddings.
-        """
+        """Returns the examples that fit the present pronunciations, and have every stage's embeddings."""
         targets = self.pipeline.first_stage.targets
         states = {
             phrase: {PAUSE, *targets[self._numbers[phrase]].graph.state.tolist()}
@@ -54,10 +49,7 @@ class AdaptationEstimator:
         return [each for each in known if each.embeddings.shape[1] >= self._width]
 
     def propagation(self, examples: Sequence[Example]) -> LabelPropagation | None:
-        """Builds the graph for a network.
-
-        A mixture's embeddings are cepstra, so both views would err together.
-        """
+        """Builds the graph, but not for mixtures: their embeddings are cepstra, like the contours."""
         if not self.pipeline.first_stage.model.acoustics.is_neural:
             return None
         whole = [each for each in examples if len(each.contour)]
@@ -67,10 +59,7 @@ class AdaptationEstimator:
     def sort(
         self, examples: Sequence[Example], pooled: Mapping[int, float]
     ) -> tuple[list[Example], list[Example]]:
-        """Returns the positives and the impostors.
-
-        The adapted model has no say, lest it confirm its errors.
-        """
+        """Returns positives and impostors. The adapted model has no say, lest it confirm its errors."""
         positives, impostors = [], []
         for each in examples:
             score = pooled.get(each.number, each.score)
@@ -86,9 +75,7 @@ class AdaptationEstimator:
     def estimate(
         self, positives: list[Example], impostors: list[Example], current: AdaptedGaussians | None
     ) -> AdaptedGaussians | None:
-        """Returns whichever does best on each phrase's newest positives: a new model, the current one, or
-        none.
-        """
+        """Returns what does best on each phrase's newest positives: a new model, the current, or none."""
         by_phrase: dict[str, list[Example]] = {}
         for each in reversed(positives):
             by_phrase.setdefault(each.phrase, []).append(each)

@@ -92,10 +92,7 @@ class Profile:
             self._wake()
 
     def feedback(self, number: int | None, *, right: bool) -> None:
-        """Marks an `example` of a detection or rejection.
-
-        Wrong undoes what was learned from it; right adds it.
-        """
+        """Marks a result's `example`. Wrong undoes what was learned from it, and right adds it."""
 
         def judged(memory: Memory) -> Memory:
             if memory.is_frozen:

@@ -32,9 +32,7 @@ _embedded: weakref.WeakKeyDictionary[Example, Floats] = weakref.WeakKeyDictionar
 
 
 def contour_of(spectra: Floats, frames: int) -> Floats:
-    """Returns the cepstra at a few moments of the utterance, then the loudness of each of the model's
-    `frames`.
-    """
+    """Returns the cepstra at a few moments of the utterance, then the loudness of each of its `frames`."""
     level = np.log10(np.exp(spectra[:, _BANDS] * math.log(10)).sum(axis=1))
     quiet = max(level.max() - 3, float(np.sort(level)[len(level) // 10]) + 0.3)
     loudness = np.clip(2 * (level - quiet) / max(level.max() - quiet, 1e-3), 1e-4, 1)
@@ -81,10 +79,7 @@ def _weights(distances: Floats) -> Floats:
 
 
 def _plausibility(own: Doubles | float, weights: Floats, scores: Doubles) -> Doubles:
-    """Returns a share from 0 to 1.
-
-    A score far below all its neighbours' is a near twin's, and must not be lifted.
-    """
+    """Returns a share up to 1. A score far below all its neighbours' is a twin's, and is not lifted."""
     shares = weights / weights.sum(axis=-1, keepdims=True)
     mean = shares @ scores
     spread = np.sqrt(np.maximum(shares @ scores**2 - mean**2, 0))
@@ -137,10 +132,7 @@ class LabelPropagation:
         }
 
     def rescored(self, example: Example) -> Mapping[str, float]:
-        """Returns each command's pooled score.
-
-        A new speaker's words have no neighbours, and keep their scores.
-        """
+        """Returns each command's pooled score. A word without neighbours keeps its own."""
         if not self.trust:
             return example.scores
         cepstra, embedded = _views(example, self._width)

@@ -28,7 +28,7 @@ class Gap(NamedTuple):
 
 
 def decode(demuxer: Demuxer) -> Iterator[av.AudioFrame | Gap]:
-    codec = demuxer.stream.codec_context
+    codec = demuxer.stream.cctx
     codec.thread_count = 1
     if codec.codec.lossless:
         codec.options = {"err_detect": "crccheck+explode"}

@@ -70,7 +70,7 @@ class Demuxer:
         packets = self._demuxed()
         if self.format == "ogg":
             return self._timed_by_page(packets)
-        if self.format in SIZED and self.stream.codec_context.name.startswith(_BLOCK_CODECS):
+        if self.format in SIZED and self.stream.cctx.name.startswith(_BLOCK_CODECS):
             return self._outrunning(packets)
         return packets
 
@@ -80,7 +80,7 @@ class Demuxer:
             return self._reach + LEAST_AUDIO_BYTES < self._wav_bytes
         if self.format == "mov" and self._n_packets >= len(self.stream.index_entries):
             return False
-        is_stated = self.format in _STATING or (self.format in SIZED and "pcm_" in self.stream.codec.name)
+        is_stated = self.format in _STATING or (self.format in SIZED and "pcm_" in self.stream.cctx.name)
         return is_stated and self.stream.duration is not None and decoded_s + _SLACK_S < self.duration_s
 
     def leaves_off_at(self) -> int:

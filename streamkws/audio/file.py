@@ -16,7 +16,7 @@ from streamkws.audio.parts import InputFile, InputPipe
 from streamkws.audio.pcm import PcmFormat
 from streamkws.audio.samples import CHUNK_SAMPLES
 from streamkws.audio.track import RAW_ADVICE, AudioTrack, Damage
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at, os_errors_of
 
 MOST_TRACKS = 64
 MOST_BROKEN_S = 1.0  # of NaN and infinity, which pass for silence
@@ -144,14 +144,10 @@ def open_audio(path: str, raw: PcmFormat | None = None) -> Iterator[AudioFile]:
     """Opens a file, a named pipe or `-`. The format comes from `raw` or the header, never from the name."""
     name = "standard input" if path == STANDARD_INPUT else path
     with contextlib.ExitStack() as stack:
-        try:
+        with os_errors_of(name), located_at(name):
             descriptor = 0 if path == STANDARD_INPUT else stack.enter_context(Path(path).open("rb")).fileno()
             source = _input(name, descriptor)
             audio = _Headerless(source, raw) if raw else _WithHeader(source, stack)
-        except OSError as error:
-            raise InputError(f"{name}: {error.strerror}") from error
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from error
         yield audio
 
 

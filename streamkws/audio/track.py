@@ -42,7 +42,7 @@ class AudioTrack:
             self._demuxer = self._open(source.after_tags(0))
         except av.FFmpegError as error:
             raise InputError(f"cannot read it as audio ({_why_unreadable(source, has_header)})") from error
-        codec = self._demuxer.stream.codec_context
+        codec = self._demuxer.stream.cctx
         self.sample_rate, self.channels = sample_rate or codec.sample_rate, codec.channels
         self.format, self.duration_s = self._demuxer.format, self._demuxer.duration_s
         self.n_tracks = len(self._demuxer.tracks)
@@ -66,7 +66,7 @@ class AudioTrack:
         demuxer = Demuxer(InputPart(self._source, start), self._number)
         if len(demuxer.tracks) <= self._number:
             raise InputError("it has no audio track")
-        codec = demuxer.stream.codec_context
+        codec = demuxer.stream.cctx
         if codec is None or not (codec.sample_rate > 0 and codec.channels > 0):
             raise InputError("cannot read it as audio: its codec is unknown, or its header is damaged")
         return demuxer

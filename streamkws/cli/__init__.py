@@ -21,7 +21,7 @@ _CLOSED_PIPE_STATUS = 141  # what a shell reports for SIGPIPE
 
 
 def main() -> int:
-    """Is the entry point: it sets up what affects the whole process, and calls `run`."""
+    """Sets up what affects the whole process, and calls `run`."""
     # The matrices are small, so more threads only spin. The libraries read these when numpy loads.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     # KeyboardInterrupt cannot reach a read that waits inside FFmpeg.

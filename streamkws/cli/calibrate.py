@@ -15,7 +15,7 @@ from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.settings.spotting import SpotterSettings
 from streamkws.tools.recalibration.commands import command_stages
-from streamkws.tools.recalibration.keywords import KeywordRecalibration
+from streamkws.tools.recalibration.keywords import KeywordRecalibration, rare_words
 from streamkws.tools.recalibration.plan import (
     CHECKPOINTS,
     RecalibratedStage,
@@ -23,7 +23,6 @@ from streamkws.tools.recalibration.plan import (
     check_target,
     write_model,
 )
-from streamkws.tools.recalibration.probes import rare_words
 
 log = logging.getLogger(__name__)
 

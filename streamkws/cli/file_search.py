@@ -9,14 +9,14 @@ from streamkws.audio.blocks import check_channel, mix_down, reblock
 from streamkws.audio.file import AudioFile, open_audio
 from streamkws.audio.pcm import PcmFormat
 from streamkws.detection import Detection
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at
 from streamkws.progress import Progress
 
 if TYPE_CHECKING:
     from streamkws.spotter import Stream
 
 
-class InputFile(NamedTuple):
+class ListedFile(NamedTuple):
     """A file or a pipe that `spot` is to search."""
 
     label: str  # as the output names it
@@ -42,7 +42,7 @@ class FileSearch:
     channel: int | Literal["any", "each", "mix"]
     block_ms: float | None
 
-    def __call__(self, file: InputFile) -> Iterator[list[FileDetection] | list[InputError]]:
+    def __call__(self, file: ListedFile) -> Iterator[list[FileDetection] | list[InputError]]:
         """Yields a batch for each block. An error comes as the last, so that it keeps its place."""
         counted = 0
         try:
@@ -61,13 +61,11 @@ class FileSearch:
         from streamkws.channels import AnyChannel, ChannelDetection, EachChannel  # slow to import
 
         only = self.channel if isinstance(self.channel, int) else None
-        try:
+        with located_at(audio.name):
             kind = AnyChannel if self.channel == "any" else EachChannel
             search = kind(self.new_stream, audio.sample_rate)
             if only:
                 check_channel(only, audio.channels)
-        except InputError as error:
-            raise InputError(f"{audio.name}: {error}") from error
 
         def finds(found: list[ChannelDetection]) -> list[FileDetection]:
             return [FileDetection(label, only or number, each) for number, each in found]

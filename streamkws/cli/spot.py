@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from streamkws.audio.folders import RAW_SUFFIXES, STANDARD_INPUT, SUFFIXES, list_folder
 from streamkws.cli.arguments.common import QUOTES_HINT
-from streamkws.cli.file_search import FileSearch, InputFile
+from streamkws.cli.file_search import FileSearch, ListedFile
 from streamkws.cli.formats import WRITERS, OutputLayout, chosen_format
 from streamkws.cli.options import spotter_settings
 from streamkws.cli.ordered import in_order
@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
     if sys.stdout is None:  # it was closed, so whatever is found would be lost
         raise BrokenPipeError
     settings = replace(spotter_settings(args), candidates=args.candidates)
-    files, n_errors = _input_files(args)
+    files, n_errors = _listed_files(args)
     if not files:
         return 1
     form = chosen_format(args.format, args.json, len(files))
@@ -69,11 +69,11 @@ def run(args: Namespace) -> int:
     return 1 if n_errors else 0
 
 
-def _input_files(args: Namespace) -> tuple[list[InputFile], int]:
+def _listed_files(args: Namespace) -> tuple[list[ListedFile], int]:
     """Returns the files, those in folders included, and the number of errors that it logged."""
     if not args.audio and not args.demo:
         raise InputError("no audio; name a file, a folder, - for standard input, or --demo")
-    files = [_input_file(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
+    files = [_listed_file(str(DEMO_CLIP))._replace(label=DEMO_CLIP.name)] if args.demo else []
     suffixes = RAW_SUFFIXES if args.raw else SUFFIXES
     errors = []
     for path in args.audio:
@@ -81,10 +81,10 @@ def _input_files(args: Namespace) -> tuple[list[InputFile], int]:
             errors.append(f"{path}: no such file; {QUOTES_HINT}")
             continue
         if path == STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-            files.append(_input_file(path))
+            files.append(_listed_file(path))
             continue
         listing = list_folder(path, suffixes)
-        files += map(_input_file, listing.files)
+        files += map(_listed_file, listing.files)
         errors += [f"{error.filename}: {error.strerror}" for error in listing.unreadable]
         if listing.left_out:
             kinds = ", ".join(f"{n} {kind}" for kind, n in listing.left_out.most_common(_MOST_KINDS_NAMED))
@@ -98,14 +98,14 @@ def _input_files(args: Namespace) -> tuple[list[InputFile], int]:
     return files, len(errors)
 
 
-def _input_file(path: str) -> InputFile:
+def _listed_file(path: str) -> ListedFile:
     if path == STANDARD_INPUT:
-        return InputFile(path, path, None)
+        return ListedFile(path, path, None)
     try:
         status = Path(path).stat()
     except OSError:  # opening it will name the cause
-        return InputFile(path, path, 0)
-    return InputFile(path, path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+        return ListedFile(path, path, 0)
+    return ListedFile(path, path, status.st_size if stat.S_ISREG(status.st_mode) else None)
 
 
 @contextmanager

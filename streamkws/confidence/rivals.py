@@ -50,10 +50,7 @@ class Contest(NamedTuple):
 
 
 class TwinWeights(NamedTuple):
-    """The weights of `TERMS`.
-
-    They are shifted so that log odds of 0 are the limit between a phrase and its twins.
-    """
+    """The weights of `TERMS`, shifted so that log odds of 0 part a phrase from its twins."""
 
     terms: Doubles
 

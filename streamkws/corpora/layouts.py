@@ -8,9 +8,9 @@ from streamkws.audio.folders import SUFFIXES, is_special
 from streamkws.corpora.checks import checked
 from streamkws.corpora.faults import Faults
 from streamkws.corpora.manifest import read_manifest
-from streamkws.corpora.times import span
+from streamkws.corpora.table import span
 from streamkws.corpora.utterance import Utterance
-from streamkws.errors import InputError
+from streamkws.errors import InputError, os_errors_of
 from streamkws.files import read_lines
 
 TABLES = (".tsv", ".csv", ".txt", ".tab")
@@ -34,10 +34,8 @@ def read_corpus(
 
 def _read(path: Path, faults: Faults) -> list[Utterance]:
     before = len(faults)
-    try:
+    with os_errors_of(path):
         utterances = list(_read_folder(path, faults) if path.is_dir() else _read_file(path, faults))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     if not utterances and len(faults) == before:
         raise InputError(f"{path}: it holds no recordings")
     return utterances

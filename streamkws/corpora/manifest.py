@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from streamkws.corpora.faults import Faults
-from streamkws.corpora.table import read_table
-from streamkws.corpora.times import has_decimal_commas, span
+from streamkws.corpora.table import has_decimal_commas, read_table, span
 from streamkws.corpora.utterance import Label, Utterance
 from streamkws.errors import InputError
 

@@ -1,8 +1,9 @@
-"""Reads TSV and CSV files, as spreadsheets save them and as scripts write them."""
+"""Reads TSV and CSV files as spreadsheets and scripts save them, and times as people write them."""
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ DELIMITERS = "\t,;|"
 HEADER_LINES = 50  # among which the header must be; titles and notes may come before it
 LONGEST_CELL = 1 << 24
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #REF!
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?((?:\d{1,9}\.?\d*|\.\d+)(?:e[-+]?\d\d?)?) ?s?", re.I)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 class TableRow(NamedTuple):
@@ -116,3 +119,25 @@ def _records(path: Path, lines: list[str], skipped: int, delimiter: str) -> list
         # Scripts, Common Voice's among them, write TSV in which quotation marks are plain text.
         records = [(at, line.split("\t")) for at, line in enumerate(lines[skipped:], skipped + 1)]
     return [(number, [cell.strip() for cell in cells]) for number, cells in records]
+
+
+def has_decimal_commas(times: Iterable[str]) -> bool:
+    return any("," in time and "." not in time and not _THOUSANDS.fullmatch(time) for time in times)
+
+
+def seconds(text: str, *, decimal_commas: bool = False) -> float:
+    if _THOUSANDS.fullmatch(text) and not decimal_commas:
+        readings = text.replace(",", "."), text.replace(",", "")
+        raise InputError(f'the time "{text}" may be {" or ".join(readings)} seconds; write one of those')
+    if not (match := _TIME.fullmatch(unicodedata.normalize("NFKC", text).replace(",", "."))):
+        raise InputError(f'"{text}" is not a time; write seconds, such as 75.5, or 1:15.5')
+    return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3])
+
+
+def span(start: str, end: str, *, decimal_commas: bool = False) -> tuple[float, float | None]:
+    """Parses a start and an end. An empty start is the file's beginning, and an empty end is its end."""
+    start_s = seconds(start or "0", decimal_commas=decimal_commas)
+    end_s = seconds(end, decimal_commas=decimal_commas) if end else None
+    if end_s is not None and end_s <= start_s:
+        raise InputError(f"the end, {end}, is not after the start, {start or 0}")
+    return start_s, end_s

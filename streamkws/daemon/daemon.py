@@ -18,8 +18,7 @@ from streamkws.daemon.control.requests import RequestHandler, Responder, outcome
 from streamkws.daemon.control.status import Status, in_brief, status_of
 from streamkws.daemon.events.clips import ClipStore
 from streamkws.daemon.events.event import Event
-from streamkws.daemon.events.history import RunHistory
-from streamkws.daemon.events.publisher import Publisher
+from streamkws.daemon.events.publisher import Publisher, RunHistory
 from streamkws.daemon.resources import Resources
 from streamkws.daemon.streams.capacity import default_threads
 from streamkws.daemon.streams.profile_store import ProfileStore

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamkws.errors import InputError
+from streamkws.errors import InputError, os_errors_of
 from streamkws.files import save_private
 
 FORMAT = 1
@@ -32,10 +32,8 @@ def read_record(path: Path, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed
 
 def write_record(path: Path, fields: Mapping[str, object] | None) -> None:
     """Writes the fields durably, or for None removes the file."""
-    try:
+    with os_errors_of(f"cannot write {path}"):
         if fields is None:
             path.unlink(missing_ok=True)
         else:
             save_private(path, json.dumps({"format": FORMAT, **fields}).encode())
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error

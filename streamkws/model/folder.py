@@ -24,10 +24,7 @@ from streamkws.text.pronounce import language_of
 
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models"
-KINDS: dict[str, type[Network | Mixtures]] = {
-    "network": Network,
-    "gaussian": Mixtures,
-}  # each in its NAME.npz
+KINDS: dict[str, type[Network | Mixtures]] = {"network": Network, "gaussian": Mixtures}  # in NAME.npz
 DEMO_CLIP = SHIPPED / "en" / "demo.flac"
 HEAD_FILE, TUNING_FILE = "verifier-head.npz", "verifier-tuning.npz"
 REFERENCE_FILE = "reference.npz"
@@ -48,10 +45,7 @@ VERIFIER_FILES = StageFiles(*(f"verifier-{name}" for name in FIRST_STAGE_FILES))
 
 @dataclass(frozen=True)
 class Model:
-    """The part of a model folder that the first stage needs.
-
-    The verifier's files are read only when it runs.
-    """
+    """The part of a model folder that the first stage needs. The verifier reads its own files."""
 
     folder: Path
     scoring: Scoring

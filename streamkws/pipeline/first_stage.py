@@ -25,10 +25,7 @@ _TYPICAL_PHONE_S = 0.08
 
 
 class FirstStage:
-    """A list of keywords, compiled for one model.
-
-    All streams share it, and know keywords by their numbers.
-    """
+    """A list of keywords, compiled for one model. All streams share it, and know keywords by number."""
 
     def __init__(self, model: Model, keywords: Sequence[Sequence[Pronunciation]]) -> None:
         self.model = model
@@ -103,10 +100,7 @@ class CandidateSearch:
             self.decoder.advance(scores[self.decoder.frame - now :])
 
     def advance(self, scores: Floats) -> tuple[list[tuple[Hypothesis, Window]], Floats]:
-        """Decodes until there are hypotheses or no more scores.
-
-        Returns those, and the scores that are left.
-        """
+        """Decodes until there are hypotheses or no more scores. Returns those, and the scores left."""
         before = self.decoder.frame
         hypotheses = self.decoder.advance(scores)
         return list(self._plausible(hypotheses)) if hypotheses else [], scores[self.decoder.frame - before :]

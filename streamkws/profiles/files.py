@@ -3,13 +3,12 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 import filelock
 
-from streamkws.errors import InputError
+from streamkws.errors import InputError, os_errors_of
 from streamkws.files import make_private_folder, save_private, sync_folder, unfinished_path
 from streamkws.model.folder import Model
 from streamkws.profiles.archive import Contents, decode, encode
@@ -100,11 +99,5 @@ class ProfileFiles:
         with self._explained("save"):
             save_private(path, encode(contents))
 
-    @contextlib.contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f'cannot {action} the profile "{self.name}" in {self.folder}: {error.strerror}'
-            ) from error
+    def _explained(self, action: str) -> contextlib.AbstractContextManager[None]:
+        return os_errors_of(f'cannot {action} the profile "{self.name}" in {self.folder}')

@@ -103,9 +103,7 @@ class Decoder:
         return self._take() if ripe else []
 
     def under_way(self, earliest: int, latest: int, least_score: float = -np.inf) -> set[int]:
-        """Returns the keywords that began between these frames, beat this score, and may yet become
-        hypotheses.
-        """
+        """Returns the keywords that began between these frames, beat this score, and may yet finish."""
 
         def fitting(tokens: _Tokens) -> Flags:
             return (tokens.score > least_score) & (earliest <= tokens.start) & (tokens.start <= latest)

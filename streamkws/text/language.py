@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from streamkws.errors import InputError
 from streamkws.text import phones
 from streamkws.text.lexicon import Lexicon
-from streamkws.text.phones import Phones
-from streamkws.text.pronunciation import Pronunciation, in_sequence
+from streamkws.text.phones import Phones, Pronunciation, in_sequence
 
 MAX_CHARACTERS = 200
 LONGEST_UNSPACED_WORD = 12

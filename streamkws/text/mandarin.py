@@ -11,9 +11,8 @@ from streamkws.errors import InputError
 from streamkws.text import phones, pinyin
 from streamkws.text.language import Guesses, Language, check_length, normalised
 from streamkws.text.numbers import MAX_CARDINAL_DIGITS, engine
-from streamkws.text.phones import Phones
+from streamkws.text.phones import MAX_PRONUNCIATIONS, Phones, Pronunciation, any_of, distinct, in_sequence
 from streamkws.text.pinyin import ANY_TONE, FINALS, INITIALS, NEUTRAL, Syllable, phones_of, syllables_of
-from streamkws.text.pronunciation import MAX_PRONUNCIATIONS, Pronunciation, any_of, distinct, in_sequence
 
 SIMPLIFIED_FILE = "lexicon.simplified.txt"  # a line of traditional characters, and one of their equivalents
 LONGEST_WORD = 8

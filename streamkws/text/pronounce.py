@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at
 from streamkws.keyword import Keyword
 from streamkws.text.english import English
 from streamkws.text.language import Guesses, Language
 from streamkws.text.lexicon import ENGLISH, MANDARIN, PLAIN, Lexicon
 from streamkws.text.mandarin import Mandarin
-from streamkws.text.pronunciation import Pronunciation, distinct
+from streamkws.text.phones import Pronunciation, distinct
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +47,8 @@ class Pronouncer:
     def pronounce(self, keyword: Keyword) -> tuple[Pronunciation, ...]:
         """Returns one pronunciation or more, the usual one first, or raises InputError. It logs guesses."""
         guesses: Guesses = {}
-        try:
+        with located_at(_name(keyword)):
             found = distinct(self._pronunciations(keyword, guesses))
-        except InputError as error:
-            raise InputError(f"{_name(keyword)}: {error}") from error
         if guesses:
             listing = ", ".join(
                 f'"{word}" as {" or ".join(map(str, said))}' for word, said in guesses.items()

@@ -7,8 +7,7 @@ from functools import cached_property
 
 from streamkws.text.letter_to_sound import LetterToSound
 from streamkws.text.lexicon import Lexicon
-from streamkws.text.phones import Phones, unstressed
-from streamkws.text.pronunciation import Pronunciation, any_of, distinct, in_sequence
+from streamkws.text.phones import Phones, Pronunciation, any_of, distinct, in_sequence, unstressed
 
 MAX_ACRONYM_LETTERS = 4
 MAX_CAPITAL_ACRONYM_LETTERS = 6

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
-from streamkws.errors import InputError
+from streamkws.errors import InputError, os_errors_of
 from streamkws.model.folder import TUNING_FILE
 
 log = logging.getLogger(__name__)
@@ -36,10 +36,8 @@ def _tuning(model: Path | None) -> Path | None:
 
 def cached_path(model: Path | None) -> Path:
     tuning = _tuning(model)
-    try:
+    with os_errors_of(tuning):
         mark = hashlib.sha256(tuning.read_bytes()).hexdigest()[:12] if tuning else "plain"
-    except OSError as error:
-        raise InputError(f"{tuning}: {error.strerror}") from error
     return _cache() / f"{_STEM}-{mark}.onnx"
 
 
@@ -47,13 +45,14 @@ def prepare(model: Path | None) -> Path:
     """Converts the encoder anew, as this model folder tunes it. It appears whole, or not at all."""
     target, folder = cached_path(model), os.environ.get(FOLDER_VARIABLE, "")
     log.info("getting the verifier's encoder from %s", folder or "Hugging Face (290 MB, once)")
-    try:
+    with os_errors_of(f"cannot keep the verifier in {target.parent}"):
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             unfinished = Path(scratch) / target.name
             command = [sys.executable, "-P", "-m", "streamkws.verifier.fetch", str(unfinished), folder]
             command.append(str(_tuning(model) or ""))
-            env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+            # With more threads BLAS rounds differently, and so would the converted weights.
+            env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
             # Only a terminal is shown the progress. A log that nobody reads would hold the download up.
             errors = None if sys.stderr and sys.stderr.isatty() else subprocess.PIPE
             result = subprocess.run(
@@ -65,8 +64,6 @@ def prepare(model: Path | None) -> Path:
                 raise InputError(result.stdout.strip() or ending)
             target.with_suffix(_FAILED).unlink(missing_ok=True)
             return unfinished.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot keep the verifier in {target.parent}: {error.strerror}") from error
 
 
 def encoder_path(model: Path | None, *, insist: bool) -> Path:

@@ -110,6 +110,14 @@ def test_cover_art_is_passed_over(read, encoded, name):
     assert_last_keyword_at(samples)
 
 
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.m4a"])
+def test_a_title_that_is_not_utf8_does_no_harm(read, encoded, name):
+    data = encoded(name, "-metadata title=Cafe_Zurich")
+    samples, error = read(damaged := data.replace(b"Cafe_Zurich", "Café_Zürich".encode("latin-1")))
+    assert error is None and damaged != data
+    assert_last_keyword_at(samples)
+
+
 def test_a_video_without_sound_is_refused(read, encoded):
     with pytest.raises(InputError, match="it has no audio track"):
         read(encoded("a.mp4", "-f lavfi -i color=s=16x16:d=1 -an -c:v mpeg4"))

@@ -14,9 +14,8 @@ import streamkws
 from streamkws.errors import InputError
 from streamkws.keyword import Keyword
 from streamkws.text.lexicon import FILE_NAME, Lexicon
-from streamkws.text.phones import SYMBOLS
+from streamkws.text.phones import MAX_PRONUNCIATIONS, SYMBOLS
 from streamkws.text.pronounce import Pronouncer
-from streamkws.text.pronunciation import MAX_PRONUNCIATIONS
 
 ENGLISH = Path(streamkws.__file__).parent / "models" / "en"
 LEXICON = Lexicon(ENGLISH)

@@ -10,7 +10,7 @@ from streamkws.daemon.events.event import Event
 from streamkws.daemon.records import read_record, write_record
 from streamkws.daemon.streams.supervisor import RunningSource
 from streamkws.daemon.threads import Mailbox, Worker
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +50,8 @@ class Mutes:
         It gives the seconds for which each of those sources is now muted, once that is on the disk.
         """
         muted = self._mailbox.ask(lambda: self._change(source, name, seconds))
-        try:
+        with located_at("that is in force, but a restart would undo it"):
             self._save()
-        except InputError as error:
-            raise InputError(f"that is in force, but a restart would undo it: {error}") from error
         return muted
 
     def follow(self, sources: Mapping[str, RunningSource]) -> None:

@@ -9,7 +9,7 @@ from streamkws.daemon.control.feedback import FeedbackIndex
 from streamkws.daemon.control.reconfiguration import ConfigManager
 from streamkws.daemon.control.requests import Answer, RequestHandler
 from streamkws.daemon.streams.supervisor import Supervisor
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at
 
 if TYPE_CHECKING:
     from streamkws.profiles import StoredProfile
@@ -133,10 +133,8 @@ def _change(chosen: list[ActiveProfile], what: str, change: Callable[[ActiveProf
         change(each)
         log.info("%s: its profile was %s", each.source, what)
         if each.stored:
-            try:
+            with located_at(f"the profile was {what}, but a restart may undo that"):
                 each.stored.save()
-            except InputError as error:
-                raise InputError(f"the profile was {what}, but a restart may undo that: {error}") from error
     return {"changed": [each.label() for each in chosen]}
 
 

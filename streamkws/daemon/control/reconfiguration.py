@@ -40,9 +40,8 @@ class ConfigManager:
             config.check_reloadable(self.config)
             config.check_files()  # here, where a file that does not answer holds up no event
             undone = list(losses.of_edits(self._read, self.config.sources, config.sources))
-            lost = self._change(
-                config, {}, self._supervisor.mailbox.ask, force
-            )  # anew, since a model may have changed
+            # All spotters are built anew, since a model's files may have changed.
+            lost = self._change(config, {}, self._supervisor.mailbox.ask, force)
             self._read = config.sources
         return [*_logged(undone), *lost]
 

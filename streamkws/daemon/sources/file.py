@@ -10,7 +10,7 @@ from streamkws.audio.blocks import reblock
 from streamkws.audio.file import AudioFile, open_audio
 from streamkws.daemon.sources.playout import FULL_BACKLOG_S
 from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE, Ending, LiveStream, Refused, Sink
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at
 from streamkws.settings import values
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,8 @@ class FileSource:
     port_or_pipe = None
 
     def check_files(self) -> None:
-        try:
-            with open_audio(str(self.path)) as audio:
-                _check_rate(audio)
-        except InputError as error:
-            raise InputError(f"{self.origin}: {error}") from error
+        with located_at(self.origin), open_audio(str(self.path)) as audio:
+            _check_rate(audio)
 
     def prepare(self) -> "FileSource":
         self.check_files()

@@ -22,7 +22,7 @@ import numpy as np
 from streamkws.arrays import Floats
 from streamkws.daemon.sources import recorder
 from streamkws.daemon.sources.source import MAX_CHANNELS, Ending, Refused, Sink
-from streamkws.errors import InputError
+from streamkws.errors import InputError, os_errors_of
 from streamkws.settings import values
 
 log = logging.getLogger(__name__)
@@ -139,7 +139,7 @@ class Recorder:
     def __init__(self, microphone: MicrophoneSource | None, stopping: threading.Event) -> None:
         """Starts the process. Without a microphone it can only list the `inputs`."""
         choice = [microphone.device or "", str(microphone.channel or 0)] if microphone else []
-        try:
+        with os_errors_of("cannot start the recording process"):
             self._process = subprocess.Popen(
                 [sys.executable, "-P", recorder.__file__, *choice],
                 stdin=subprocess.PIPE,
@@ -147,8 +147,6 @@ class Recorder:
                 stderr=subprocess.DEVNULL,  # ALSA prints pages of notes on devices that nobody asked for
                 start_new_session=True,  # Ctrl-C is for the parent, which flushes first
             )
-        except OSError as error:
-            raise InputError(f"cannot start the recording process: {error.strerror}") from error
         self._output = cast(IO[bytes], self._process.stdout)
         self._heard_s = time.monotonic()
         self._timeout_s = OPEN_TIMEOUT_S

@@ -14,7 +14,7 @@ from pathlib import Path
 from streamkws.audio.pcm import ENCODINGS, PcmFormat
 from streamkws.daemon.sources.playout import Playout
 from streamkws.daemon.sources.source import HIGHEST_RATE, LOWEST_RATE, MAX_CHANNELS, Ending, Refused, Sink
-from streamkws.errors import InputError
+from streamkws.errors import os_errors_of
 from streamkws.settings import values
 
 log = logging.getLogger(__name__)
@@ -54,10 +54,8 @@ class PipeSource:
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        try:
+        with os_errors_of(f"{self.origin}: {self.port_or_pipe}"):
             yield
-        except OSError as error:
-            raise InputError(f"{self.origin}: {self.port_or_pipe}: {error.strerror}") from error
 
 
 def parse(name: str, fields: values.Fields) -> PipeSource:

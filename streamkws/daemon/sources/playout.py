@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from streamkws.arrays import Floats
-from streamkws.audio.conceal import HISTORY_S, conceal
 from streamkws.daemon.sources.source import LiveStream
 
 QUIET_S = 0.5  # audio this overdue has stopped, and a keyword at its end must not wait for more
@@ -21,6 +20,9 @@ RATE_WINDOW_S = 1.0
 RATE_TOLERANCE = 1.25
 STEADY = 0.1  # two windows agree if they differ by no more than this share
 FASTEST = 12.5  # 96 kHz taken for 8 kHz. Anything faster is a recording that is sent as fast as it is taken
+HISTORY_S = 0.04
+FADE_S = 0.08
+SHORTEST_PERIOD_S, LONGEST_PERIOD_S = 0.005, 0.015
 
 
 class Playout:
@@ -105,3 +107,17 @@ class RateCheck:
         earlier, self._earlier, self._began = self._earlier, speed, (position_s, came_s)
         is_wrong = 0 < speed < 1 / RATE_TOLERANCE or RATE_TOLERANCE < speed < FASTEST
         return speed if is_wrong and math.isclose(speed, earlier, rel_tol=STEADY) else None
+
+
+def conceal(before: Floats, n_samples: int, sample_rate: int) -> Floats:
+    """Repeats the last pitch period of `before`, fading out. A hole of zeros would sound like a plosive."""
+    shortest, longest = int(SHORTEST_PERIOD_S * sample_rate), int(LONGEST_PERIOD_S * sample_rate)
+    window = min(len(before) - longest, longest)
+    if window < shortest:
+        return np.zeros(n_samples, np.float32)
+    earlier = before[-window - longest : -shortest]
+    match = np.correlate(earlier, before[-window:])
+    energy = np.correlate(earlier * earlier, np.ones(window, np.float32))
+    period = longest - int(np.argmax(match / np.sqrt(energy + 1e-9)))
+    fade = np.maximum(1 - np.arange(n_samples) / (FADE_S * sample_rate), 0)
+    return (np.resize(before[-period:], n_samples) * fade).astype(np.float32)

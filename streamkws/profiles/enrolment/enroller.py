@@ -10,7 +10,7 @@ from streamkws.profiles import Contents
 from streamkws.profiles.enrolment.comparison import compare
 from streamkws.profiles.enrolment.takes import Recording, Take, takes_in
 from streamkws.settings.spotting import SpotterSettings
-from streamkws.text.pronunciation import Pronunciation
+from streamkws.text.phones import Pronunciation
 
 FEWEST_TAKES, MOST_TAKES = 3, 12
 

@@ -8,7 +8,7 @@ from streamkws.acoustic.features import RATE
 from streamkws.adaptation.examples import Example
 from streamkws.arrays import Floats
 from streamkws.audio.file import open_audio
-from streamkws.errors import InputError
+from streamkws.errors import InputError, located_at
 from streamkws.spotter import Profile, Spotter
 
 LONGEST_RECORDING_S = 120
@@ -42,10 +42,8 @@ def read_recording(path: str) -> Recording:
 def takes_in(recording: Recording, spotter: Spotter) -> list[Take]:
     """Cuts a recording into takes. `spotter` is in command mode, with one keyword and its rejections."""
     profile = Profile(submit=lambda _job: None)  # it only collects
-    try:
+    with located_at(recording.name):
         stream = spotter.stream(recording.sample_rate, adapt=profile)
-    except InputError as error:
-        raise InputError(f"{recording.name}: {error}") from error
     if not (found := stream.feed(recording.samples) + stream.finish()):
         raise InputError(f"{recording.name}: no speech was heard, or too little to be the keyword")
     stage = spotter.pipeline.first_stage

@@ -8,7 +8,7 @@ from streamkws.corpora import RecordingSide, Utterance
 from streamkws.corpora.occurrences import Occurrence, OccurrenceIndex
 
 
-class FileDetection(NamedTuple):
+class TimedDetection(NamedTuple):
     """The part of a detection that scoring needs, in seconds from the start of its file."""
 
     keyword: str
@@ -24,7 +24,7 @@ class UtteranceResult(NamedTuple):
     utterance: Utterance
     seconds: float
     occurrences: list[Occurrence]
-    detections: list[FileDetection]
+    detections: list[TimedDetection]
 
 
 @dataclass(slots=True)
@@ -33,14 +33,14 @@ class MatchedOccurrence:
 
     side: RecordingSide
     said: Occurrence
-    found: FileDetection | None = None
+    found: TimedDetection | None = None
 
 
 class Outcome(NamedTuple):
     """A detection that is a hit or a false alarm."""
 
     side: RecordingSide
-    detection: FileDetection
+    detection: TimedDetection
     target: MatchedOccurrence | None  # None for a false alarm
 
 

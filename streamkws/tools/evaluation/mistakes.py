@@ -14,7 +14,7 @@ from streamkws.acoustic.features import RATE
 from streamkws.corpora import RecordingSide, Utterance, sounds_of
 from streamkws.corpora.occurrences import Occurrence
 from streamkws.pipeline.samples import at_model_rate
-from streamkws.tools.evaluation.matching import FileDetection, Matches
+from streamkws.tools.evaluation.matching import Matches, TimedDetection
 
 MARGIN_S, LONGEST_S = 1.0, 8.0
 
@@ -33,7 +33,7 @@ class Mistake(NamedTuple):
     channel: int | None = None
 
 
-def _mistake(of: Occurrence | FileDetection, side: RecordingSide, found: FileDetection | None) -> Mistake:
+def _mistake(of: Occurrence | TimedDetection, side: RecordingSide, found: TimedDetection | None) -> Mistake:
     confidence, accepted = (found.confidence, found.accepted) if found else (None, False)
     return Mistake(of.keyword, side.audio, of.start_s, of.end_s, confidence, accepted, channel=side.channel)
 

@@ -13,7 +13,7 @@ from streamkws.corpora.checks import existing
 from streamkws.corpora.faults import Faults
 from streamkws.errors import InputError
 from streamkws.files import read_lines
-from streamkws.tools.evaluation.matching import FileDetection
+from streamkws.tools.evaluation.matching import TimedDetection
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +22,9 @@ OVERRUN_S = 0.1  # by which a detection may end after its utterance
 
 def read_detections(
     path: Path, utterances: Sequence[Utterance], keywords: Collection[str]
-) -> dict[Utterance, list[FileDetection]]:
+) -> dict[Utterance, list[TimedDetection]]:
     """Gives each utterance its detections. Those that end in no segment are left out, as that audio is."""
-    found: dict[Utterance, list[FileDetection]] = {utterance: [] for utterance in utterances}
+    found: dict[Utterance, list[TimedDetection]] = {utterance: [] for utterance in utterances}
     files, faults = by_file(utterances), Faults()
     recordings = {side.audio for side in files}
     resolved = functools.cache(lambda name: existing(Path(name)).resolve())
@@ -60,7 +60,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}:{number}", line
 
 
-def _parse(line: str) -> tuple[str, int | None, FileDetection]:
+def _parse(line: str) -> tuple[str, int | None, TimedDetection]:
     try:
         fields = json.loads(line)
         end_s, confidence = float(fields["end"]), float(fields.get("confidence") or 0)
@@ -68,7 +68,7 @@ def _parse(line: str) -> tuple[str, int | None, FileDetection]:
         if not math.isfinite(start_s + end_s + confidence):
             raise ValueError
         channel = None if fields.get("channel") is None else int(fields["channel"])
-        detection = FileDetection(str(fields["keyword"]), start_s, end_s, confidence, accepted)
+        detection = TimedDetection(str(fields["keyword"]), start_s, end_s, confidence, accepted)
         return str(fields["file"]), channel, detection
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise InputError('not a JSON object with "file", "keyword" and a number for "end"') from error

@@ -19,7 +19,7 @@ from streamkws.model.storage import stamps
 from streamkws.pipeline.samples import scores_of
 from streamkws.progress import Progress, showing_progress
 from streamkws.spotter import Spotter
-from streamkws.tools.evaluation.matching import FileDetection, UtteranceResult
+from streamkws.tools.evaluation.matching import TimedDetection, UtteranceResult
 from streamkws.tools.evaluation.truth import GroundTruth
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ def _earlier(
         if kept := journal.earlier.pop(key_of(utterance), None):
             seconds, said, found = kept
             results[utterance] = UtteranceResult(
-                utterance, seconds, [*map(Occurrence._make, said)], [*map(FileDetection._make, found)]
+                utterance, seconds, [*map(Occurrence._make, said)], [*map(TimedDetection._make, found)]
             )
     if whole_files:  # what a stream had learned is not in the journal
         unfinished = {utterance.side for utterance in utterances if utterance not in results}
@@ -111,11 +111,11 @@ def _spot(
 ) -> UtteranceResult:
     """Reads one utterance through. `shift_s` leads from the search's clock to the file's."""
     utterance, rate, samples = sound.utterance, sound.sample_rate, 0
-    detections: list[FileDetection] = []
+    detections: list[TimedDetection] = []
 
     def note(found: list[ChannelDetection]) -> None:
         detections.extend(
-            FileDetection(
+            TimedDetection(
                 each.keyword, shift_s + each.start, shift_s + each.end, each.confidence, each.accepted
             )
             for _, each in found

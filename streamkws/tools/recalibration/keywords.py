@@ -1,14 +1,19 @@
-"""Fits each stage's confidence for spotting, by the recipe's runs over the user's audio."""
+"""Fits each stage's confidence for spotting, by the recipe's runs over the user's audio.
 
-from collections.abc import Callable, Iterator
+Minutes of audio hold enough false alarms only for hundreds of keywords, so rare words are added as probes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from streamkws.arrays import Doubles
 from streamkws.confidence.weights import Confidence
+from streamkws.errors import InputError
 from streamkws.keyword import Keyword
-from streamkws.model.folder import FIRST_STAGE_FILES, VERIFIER_FILES
+from streamkws.model.folder import FIRST_STAGE_FILES, VERIFIER_FILES, Model
 from streamkws.model.storage import read_arrays, write_arrays
 from streamkws.pipeline.scoring import DOUBT_FA_PER_HOUR
 from streamkws.progress import showing_progress
@@ -22,13 +27,48 @@ from streamkws.tools.recalibration.correction import (
     seem_said,
 )
 from streamkws.tools.recalibration.plan import RecalibratedStage, RecalibrationPlan
-from streamkws.tools.recalibration.probes import said_words
 from streamkws.tools.recalibration.retraining import joined, retrained
 from streamkws.tools.recalibration.shards import Shard, shards_of
 from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult, first_stage_of
+from streamkws.training.data.held_out import MOST_OCCURRENCES
 from streamkws.verifier.verifier import Verifier
 
+PHONES = range(4, 9)  # of a probe; longer words have too few false alarms to count
+RARE = 1e-5  # a word's probability: once in ten hours of talk
+EXAMINED = 30_000  # words of the lexicon
 SAID_WORDS = 200
+
+
+def rare_words(model: Model, count: int) -> list[str]:
+    """Picks words that are hardly ever said. The filler's come first, since the others are odder."""
+    lexicon, rng = model.language.lexicon, np.random.default_rng(0)
+    entries = [(word, ways) for word, ways in lexicon if len(ways[0]) in PHONES and word.isalpha()]
+    probabilities = np.exp(model.vocabulary.log_probabilities())
+    known: list[str] = []
+    others: list[str] = []
+    for word, ways in (entries[at] for at in rng.permutation(len(entries))[:EXAMINED]):
+        if not model.states.lacks(sum(ways, ())):
+            probability = probabilities[model.vocabulary.last_nodes(map(model.states.of_word, ways))].sum()
+            if probability < RARE:
+                (known if probability else others).append(word)
+        if len(known) == count:
+            break
+    if not known + others:
+        raise InputError(f"{model.folder}: its lexicon has no rare words to try on the audio")
+    return (known + others)[:count]
+
+
+def said_words(texts: Iterable[str], model: Model, count: int) -> list[str]:
+    """Picks the transcripts' commonest words that could be keywords. Their hits train the weights."""
+    counts = Counter(word for text in texts for word in model.language.words_of(text))
+    most = MOST_OCCURRENCES * max(counts.total() / 50_000, 1)
+
+    def suits(word: str) -> bool:
+        ways = model.language.lexicon.lookup(word)
+        sayable = not model.states.lacks(sum(ways, ()))
+        return bool(ways) and len(ways[0]) >= PHONES.start and sayable and word.isalpha()
+
+    return [word for word, times in counts.most_common() if times <= most and suits(word)][:count]
 
 
 class ShardResult(NamedTuple):

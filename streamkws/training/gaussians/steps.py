@@ -1,6 +1,8 @@
 """This step of the recipe trains the Gaussian mixtures. It resumes from its checkpoint in the work folder."""
 
+import logging
 import math
+import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,6 +13,7 @@ import numpy as np
 import scipy.special
 
 from streamkws.acoustic.cepstra import FEATURES, FrontEnd
+from streamkws.acoustic.features import FRAME_S, RATE
 from streamkws.acoustic.mixtures import Mixtures
 from streamkws.acoustic.states import PAUSE, States
 from streamkws.arrays import Floats, Ints
@@ -18,17 +21,26 @@ from streamkws.confidence.features import Scoring
 from streamkws.errors import InputError
 from streamkws.model.folder import Model
 from streamkws.model.storage import read_arrays, write_arrays
+from streamkws.pipeline.endpointer import TAIL_S, Endpointer
+from streamkws.pipeline.samples import scores_of
 from streamkws.progress import with_progress
 from streamkws.search.graph import NO_WORD, Graph, Word
 from streamkws.search.vocabulary import Vocabulary
 from streamkws.text.pinyin import syllables_of
+from streamkws.training.data.augmentation import Augmenter
 from streamkws.training.data.corpus import HELD_OUT, SPEECH
+from streamkws.training.data.held_out import (
+    FRAMES_BEFORE,
+    HeldOutSpeech,
+    between_pauses,
+    draw_phrases,
+    in_run_conditions,
+)
 from streamkws.training.data.labels import Labels
 from streamkws.training.data.transcripts import UNKNOWN, Alignment, untied_states
 from streamkws.training.data.tying import monophone_tying
 from streamkws.training.data.vocabulary import vocabulary_of
 from streamkws.training.gaussians.features import PER_ROW, TrainingCepstra, cepstra_of, with_first_mean
-from streamkws.training.gaussians.pause_margin import with_best_margin
 from streamkws.training.gaussians.trainer import Checkpoint, Trainer
 from streamkws.training.work import WorkFolder
 
@@ -52,6 +64,9 @@ SCORING = Scoring(
 )
 SYLLABIC_SCORING = replace(SCORING, doubt_per_phone=1.0)  # a final is as long as two phones
 TrainingPass = Callable[[Checkpoint], Checkpoint]
+log = logging.getLogger(__name__)
+
+MARGINS = range(21)
 
 
 def _schedule(trainer_on: Callable[[list[int]], Trainer], clips: list[int]) -> list[TrainingPass]:
@@ -163,3 +178,25 @@ def filler_of(work: WorkFolder, states: States) -> Vocabulary:
         with suppress(KeyError):  # it has a phone or a tone that the corpus lacks
             said[states.of_word(syllable.phones)] += count
     return Vocabulary.of({word: count / said.total() for word, count in said.items()})
+
+
+def with_best_margin(model: Model, speech: HeldOutSpeech, augmenter: Augmenter, phrases: int) -> Model:
+    """Returns the model with the margin that finds most isolated phrases, or the middle one of equals."""
+    variants = [replace(model, scoring=replace(model.scoring, pause_margin=float(each))) for each in MARGINS]
+    rng, found = np.random.default_rng(7), np.zeros(len(variants), np.int64)
+    drawn = list(draw_phrases(speech, phrases, rng))
+    for number, (_, rows) in enumerate(drawn):
+        samples = in_run_conditions(between_pauses(speech.corpus, rows), augmenter, number, rng)
+        scores = np.concatenate([*scores_of(model, iter([samples]), RATE)])
+        start_s, end_s = FRAMES_BEFORE * FRAME_S, (FRAMES_BEFORE + len(rows)) * FRAME_S
+        found += [_finds(variant, scores, start_s, end_s) for variant in variants]
+    best = statistics.median_low(np.flatnonzero(found == found.max()).tolist())
+    log.debug("phrases found by each margin: %s", found)
+    log.info("a pause margin of %d finds %d of %d held-out phrases", MARGINS[best], found[best], len(drawn))
+    return variants[best]
+
+
+def _finds(model: Model, scores: Floats, start_s: float, end_s: float) -> bool:
+    """Tells whether there is just one utterance, with both edges as near as the recogniser forgives."""
+    edges_s = np.array(list(Endpointer(model).advance(scores))) * model.acoustics.frame / RATE
+    return len(edges_s) == 1 and bool(np.abs(edges_s - (start_s, end_s)).max() <= TAIL_S)

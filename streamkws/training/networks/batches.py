@@ -13,7 +13,7 @@ from streamkws.training.data.corpus import SPEECH, Corpus
 from streamkws.training.data.labels import Labels
 from streamkws.training.networks.fit import Batch
 from streamkws.training.networks.network import NetworkShape
-from streamkws.verifier.encoder import FEATURES, whisper_input
+from streamkws.verifier.verifier import FEATURES, whisper_input
 
 # The teacher reads Whisper's features of clean, whole utterances. The verifier's head starts as its copy.
 HEAD = NetworkShape(

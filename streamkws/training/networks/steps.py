@@ -30,9 +30,8 @@ from streamkws.training.networks.verifier import TorchVerifier
 from streamkws.training.networks.whisper_features import STEPS_PER_DEVIATION, encode_clip, encode_corpus
 from streamkws.training.work import WorkFolder
 from streamkws.verifier.cache import FOLDER_VARIABLE, encoder_path
-from streamkws.verifier.encoder import Encoder
 from streamkws.verifier.fetch import encoder_weights
-from streamkws.verifier.verifier import Verifier
+from streamkws.verifier.verifier import Encoder, Verifier
 
 TYPICAL_CLIPS = 1500
 RUN_ON_COST = 1.5  # a syllabic language needs none, since its states ignore the next syllable

@@ -10,7 +10,7 @@ from streamkws.arrays import Floats
 from streamkws.files import replacing
 from streamkws.progress import with_progress
 from streamkws.training.data.corpus import HELD_OUT, SPEECH, Corpus, PackedClip
-from streamkws.verifier.encoder import FEATURES, LONGEST_FRAMES, Encoder
+from streamkws.verifier.verifier import FEATURES, LONGEST_FRAMES, Encoder
 
 STEPS_PER_DEVIATION = 24
 

@@ -18,8 +18,7 @@ from streamkws.client import subscriber as subscriber_module
 from streamkws.client.schema import topic
 from streamkws.daemon.control.requests import RequestHandler, Responder
 from streamkws.daemon.events.event import Event
-from streamkws.daemon.events.history import RunHistory
-from streamkws.daemon.events.publisher import QUEUED_EVENTS, Publisher
+from streamkws.daemon.events.publisher import QUEUED_EVENTS, Publisher, RunHistory
 from streamkws.daemon.resources import Resources
 from streamkws.daemon.threads import MainLoop
 from streamkws.detection import Detection, Phone

@@ -11,7 +11,7 @@ import scipy.stats
 from streamkws.corpora import Label, Utterance
 from streamkws.corpora.occurrences import Occurrence
 from streamkws.tools.evaluation.figures import count_interval, figures_of, rejection_figures, share_interval
-from streamkws.tools.evaluation.matching import FileDetection, UtteranceResult, match
+from streamkws.tools.evaluation.matching import TimedDetection, UtteranceResult, match
 from streamkws.tools.evaluation.mistakes import Mistake, worst
 
 _spec = importlib.util.spec_from_file_location(
@@ -31,7 +31,7 @@ def made_up_reel(name, rng):
         for start, end in itertools.pairwise(edges)
     ]
     detections = [
-        FileDetection(
+        TimedDetection(
             keyword, 0, label.end_s + rng.choice([-0.15, 0, 0.5, 1, 1.1]), round(rng.normal(right), 1)
         )
         for label in labels[:-5]

@@ -20,7 +20,7 @@ from streamkws.spotter import feed_together
 from streamkws.text.lexicon import Lexicon
 from streamkws.training.confidence.steps import keyword_runs
 from streamkws.training.gaussians import steps, trainer
-from streamkws.training.gaussians.pause_margin import with_best_margin
+from streamkws.training.gaussians.steps import with_best_margin
 from streamkws.training.sizes import GAUSSIAN, RecipeSizes
 from streamkws.training.work import WorkFolder
 

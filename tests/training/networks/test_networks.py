@@ -18,8 +18,8 @@ from streamkws.training.confidence import steps as confidence_steps
 from streamkws.training.data.corpus import PackedClip
 from streamkws.training.data.labels import Labels
 from streamkws.verifier.cache import encoder_path
-from streamkws.verifier.encoder import Encoder, whisper_input
 from streamkws.verifier.fetch import encoder_weights
+from streamkws.verifier.verifier import Encoder, whisper_input
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
