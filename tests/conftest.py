@@ -21,6 +21,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOW_FIXTURES = {"start", "serve", "sound_server", "whisper"}
+
+
+def pytest_itemcollected(item):
+    """A test is slow if it starts a process of the product's, a sound server or the verifier's download."""
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
 
 def _fail_a_skip_in_ci(report):
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":

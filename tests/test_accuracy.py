@@ -99,7 +99,9 @@ def count(mode, verifier, condition):
     return counts
 
 
-@pytest.mark.parametrize("case", CASES, ids="-".join)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * ("on" in case)) for case in CASES], ids="-".join
+)
 def test_real_speech_is_heard_as_well_as_when_the_counts_were_pinned(case, request):
     """A gain fails too, since counts that were left behind would let a later loss through."""
     if missing := [package for package, path in PACKAGES.items() if not path.exists()]:

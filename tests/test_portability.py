@@ -4,7 +4,10 @@ import json
 import signal
 import sys
 
+import pytest
 from rigs import demo, without_unix
+
+pytestmark = pytest.mark.slow
 
 WITHOUT_UNIX = (sys.executable, "-P", without_unix.__file__)
 

@@ -22,6 +22,8 @@ from recipes.test_sets.__main__ import LISTS, build
 from recipes.test_sets.selection import DIGIT_SPEAKERS, Sources
 from streamkws import InputError, Spotter
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 SPECS = json.loads((LISTS / "sets.json").read_text())
 TEXT = "good morning " * 60

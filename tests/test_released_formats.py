@@ -86,6 +86,7 @@ def test_a_mandarin_model_folder_hears_a_phrase_and_not_a_long_unrelated_sentenc
     assert hear(spotter, say_mandarin(unrelated)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["en", "gaussian"])
 def test_keywords_can_be_checked_against_a_model_folder(folders, name, capsys):
     assert cli.run(["check", "purple monkey", "--json", "--model", str(folders / name)]) == 0
@@ -126,6 +127,7 @@ def test_what_a_profile_learned_still_makes_its_speakers_keywords_surer(stored, 
     assert (taught <= blank).all() and (taught < blank).any()
 
 
+@pytest.mark.slow
 def test_a_profile_goes_on_learning_commands_and_takes_no_long_unrelated_sentence(stored, options, tmp_path):
     spotter = Spotter(COMMANDS, commands=True, **options)
     earlier = {each.number: each.is_right for each in stored.profile.memory.examples}

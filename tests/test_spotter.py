@@ -205,6 +205,7 @@ def test_streams_share_a_spotter_across_threads(eager_spotter, demo_samples):
     assert results == [hear(eager_spotter, demo_samples, 1280)] * 4
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(st.randoms(use_true_random=True))
 def test_streams_fed_together_hear_what_each_would_alone(spotter, eager_spotter, demo_samples, random):
@@ -245,6 +246,7 @@ def test_a_keyword_is_heard_if_it_is_added_while_it_is_said_and_not_once_removed
     assert [each.keyword for each in found] == ["hey computer"]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_stream(spotter, demo_samples):
     stream = spotter.stream()
     stream.feed(demo_samples)
@@ -258,6 +260,7 @@ def test_memory_does_not_grow_with_the_stream(spotter, demo_samples):
     assert kept < 30_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -31,6 +31,7 @@ def mixtures_of(means, deviations, shares):
     return Mixtures(WIDE, *(array.astype(np.float32) for array in arrays))
 
 
+@pytest.mark.slow
 def test_cepstra_do_not_depend_on_how_the_audio_is_cut(demo_samples):
     spectra, stream = log_mel_of_clip(demo_samples), CepstrumStream(WIDE)
     cuts = np.sort(np.random.default_rng(0).integers(len(spectra), size=200))

@@ -15,6 +15,8 @@ from streamkws.adaptation.profile import LEAST_NEWS, MOST_DOUBTS
 from streamkws.cli import run
 from streamkws.model.folder import REFERENCE_FILE, shipped_folder
 
+pytestmark = pytest.mark.slow
+
 SECOND = 16000
 COMMANDS = ["lights on", "open the window", "good morning"]
 

@@ -71,6 +71,7 @@ def test_compressed_files_are_read_without_seams(tmp_path, caplog, demo_samples,
     assert not caplog.records
 
 
+@pytest.mark.slow
 def test_opus_is_read_without_seams_at_its_own_48_khz(tmp_path, caplog, demo_samples):
     path = written(tmp_path / "call", np.tile(demo_samples, 3), format="OGG", subtype="OPUS")
     expected = np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-"), np.float32)

@@ -9,6 +9,8 @@ from rigs import demo
 from rigs.daemon import Served, after_shell, audiosocket
 from rigs.processes import Command, Lines, eventually
 
+pytestmark = pytest.mark.slow
+
 FLOOD = """
 import logging, sys, warnings
 from streamkws.cli.console import logging_to_stderr

@@ -22,6 +22,8 @@ from streamkws.channels import AnyChannel
 from streamkws.cli import ordered
 from streamkws.spotter import Spotter
 
+pytestmark = pytest.mark.slow
+
 DELAY_S = 1.5
 
 

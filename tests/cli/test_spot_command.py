@@ -202,6 +202,7 @@ def test_an_open_pipe_is_searched_as_it_comes_and_ctrl_c_ends_it_quietly(start, 
     assert command.stop(signal.SIGINT) == -signal.SIGINT
 
 
+@pytest.mark.slow
 def test_a_closed_output_pipe_ends_it_quietly():
     reader, writer = os.pipe()
     os.close(reader)

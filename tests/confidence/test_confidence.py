@@ -84,6 +84,7 @@ def test_the_gradients_match_finite_differences(criterion):
     assert objective(point, hits, alarms, criterion)[1] == pytest.approx(numerical, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_trained_weights_rank_unseen_trials_better_than_the_average():
     training, unseen = made_up_trials(1500, 3), made_up_trials(1500, 4)
 

@@ -73,6 +73,7 @@ def verifier(request):
     return request.param
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["unlock the front door", "please switch off all of the lights in the kitchen and the hall"]
 )
@@ -84,6 +85,7 @@ def test_a_long_unrelated_sentence_is_no_long_command(command, verifier, demo_sa
     assert max(each.confidence for each in found[:2]) < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "others"),
     [
@@ -140,6 +142,7 @@ def test_silence_and_steady_noise_give_no_event(spotter):
     assert hear(spotter, np.pad(noise, 2 * SECOND)) == []
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.integers(100, 40_000))
 def test_block_size_and_other_streams_change_nothing(spotter, block):
@@ -180,6 +183,7 @@ def test_a_stream_can_change_its_mode(spotter):
     assert verdicts(found) == ["cancel", "window"]
 
 
+@pytest.mark.slow
 def test_too_many_commands_are_refused():
     with pytest.raises(InputError, match="the limit is 30000"):
         Spotter([f"telephone number {n}" for n in range(1000, 2000)], commands=True, verifier="off")

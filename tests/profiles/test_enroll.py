@@ -22,6 +22,8 @@ from streamkws.text.lexicon import Lexicon
 from streamkws.text.phones import unstressed
 from streamkws.text.pronounce import language_of
 
+pytestmark = pytest.mark.slow
+
 WRITTEN, SAID = "Xiubhrtaigh", "shivawn"
 SENTENCE = f"please call doctor {SAID} in the morning"
 RATE = 16000

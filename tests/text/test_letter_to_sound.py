@@ -60,6 +60,7 @@ def test_any_letters_give_distinct_guesses_in_arpabet(model, word):
     assert all(guess and set(guess) <= set(SYMBOLS) for guess in guesses)
 
 
+@pytest.mark.slow
 def test_the_shipped_model_knows_its_dictionary(model, entries):
     assert recipe.evaluate(model, entries[:300])["phone error rate, first guess, without stress"] < 2
 

@@ -242,6 +242,7 @@ def assert_well_formed(found):
 FRAGMENTS = [*"0015 9.,:'-/$%#&°aAxXsSkI", "st", "pm", "km", "000", "go", "NO", "II", "no.", "½"]
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=10).map("".join))
 def test_any_mixture_with_a_letter_or_digit_is_pronounced(tail):

@@ -25,6 +25,8 @@ from streamkws.settings.spotting import SpotterSettings
 from streamkws.verifier import cache as weights
 from streamkws.verifier import fetch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def spotter(whisper):

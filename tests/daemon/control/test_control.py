@@ -21,6 +21,8 @@ from streamkws.errors import InputError
 from streamkws.model.folder import shipped_folder
 from streamkws.verifier.cache import encoder_path
 
+pytestmark = pytest.mark.slow
+
 RATE = demo.SAMPLE_RATE
 
 

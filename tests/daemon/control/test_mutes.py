@@ -13,6 +13,8 @@ from rigs.processes import eventually, free_port
 from streamkws.client import Controller
 from streamkws.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 FILE_NAME = "streamkws-mutes.json"
 
 

@@ -25,6 +25,8 @@ from streamkws.detection import Detection, Phone
 from streamkws.errors import InputError
 from streamkws.settings.locations import ipc_path
 
+pytestmark = pytest.mark.slow
+
 DETECTION = Event(
     "detection",
     "desk",

@@ -15,6 +15,8 @@ from streamkws.daemon.sources import tcp
 from streamkws.daemon.sources.audiosocket import AudioSocketSession
 from streamkws.daemon.sources.rejections import Malformed
 
+pytestmark = pytest.mark.slow
+
 PCM = noise(3200)
 CALL, END = audiosocket_call(PCM), audiosocket(0x00)
 GREETING = audiosocket_call(b"")

@@ -52,6 +52,7 @@ def test_each_writer_to_a_private_pipe_is_a_stream_of_the_chosen_channel(run_sou
         np.testing.assert_array_equal(stream.audio, decoded(PCM)[1::3])
 
 
+@pytest.mark.slow
 def test_a_writer_that_stalls_is_reported_and_heard_again(run_source, tmp_path, monkeypatch):
     source = run_source(type="pipe", path="audio")
     with (tmp_path / "audio").open("wb", buffering=0) as writer:

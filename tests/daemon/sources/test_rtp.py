@@ -46,6 +46,7 @@ class Port(RecordedSink):
         return stream
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoding", "sample_rate", "payload_type", "codec"),
     [
@@ -276,6 +277,7 @@ ODD_PACKETS = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(st.binary() | damaged(rtp(6, 960, PAYLOADS[0])) | ODD_PACKETS, min_size=25, max_size=25))
 def test_no_datagram_disturbs_another_sender(garbage):
     port, packets = Port(), rtp_call(PAYLOADS)

@@ -19,6 +19,8 @@ from wyoming.client import AsyncTcpClient
 from wyoming.info import Describe, Info
 from wyoming.wake import Detect, Detection
 
+pytestmark = pytest.mark.slow
+
 START_S, LENGTH_S = 1.6, 4.9  # it fits the daemon's buffer, so RTP may be sent all at once
 
 

@@ -20,6 +20,8 @@ from streamkws.daemon.sources.rejections import Malformed
 from streamkws.daemon.sources.twilio.session import TwilioSession
 from streamkws.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 MULAW = wire.noise(160 * 30)
 PAYLOADS, AUDIO = wire.cut(MULAW, 160), wire.decoded(MULAW, "ULAW")
 MEDIA = [twilio_media(number, payload) for number, payload in enumerate(PAYLOADS)]

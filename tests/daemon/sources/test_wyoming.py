@@ -27,6 +27,8 @@ from streamkws.daemon.sources.wyoming import discovery
 from streamkws.daemon.sources.wyoming.session import WyomingSession
 from streamkws.detection import Detection
 
+pytestmark = pytest.mark.slow
+
 PCM = wire.noise(6400)
 START = AudioStart(16000, 2, 1)
 CHUNKS = [AudioChunk(16000, 2, 1, piece) for piece in wire.cut(PCM, 2048)]

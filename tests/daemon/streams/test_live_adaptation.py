@@ -26,6 +26,8 @@ from streamkws.daemon.config import read_config
 from streamkws.model.folder import shipped_folder
 from streamkws.profiles import read_profile
 
+pytestmark = pytest.mark.slow
+
 RATE = demo.SAMPLE_RATE
 
 

@@ -215,6 +215,7 @@ def test_the_watchdog_starves_while_decoding_is_stuck(rig, short_path, monkeypat
         assert eventually(fed)
 
 
+@pytest.mark.slow
 def test_a_capture_that_hangs_starves_the_watchdog_and_a_reload_replaces_it(spotter, monkeypatch):
     class HangsOnce(Idle):
         def run(self, sink, stopping):

@@ -15,6 +15,8 @@ from streamkws.text.phones import SYMBOLS
 from streamkws.tools.advice.review import grade
 from streamkws.tools.advice.sound_alikes import PronunciationIndex, _swap_costs
 
+pytestmark = pytest.mark.slow
+
 KEYWORDS = """
 keywords:
   - hey computer

@@ -18,6 +18,8 @@ from streamkws.corpora import BadRows, read_corpus
 from streamkws.spotter import Spotter
 from streamkws.tools.evaluation.saved import read_detections
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=document.title=1>&amp;"
 
 

@@ -22,6 +22,8 @@ from streamkws.tools.recalibration.retraining import retrained
 from streamkws.training.confidence.keyword_runs import KeywordRun, KeywordRunResult
 from streamkws.training.confidence.trials import Trials
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = shipped_folder("en")
 TEXT = (
     "The farmer carried several baskets of apples along the narrow river before morning. "

@@ -24,6 +24,8 @@ from streamkws.training.gaussians.steps import with_best_margin
 from streamkws.training.sizes import GAUSSIAN, RecipeSizes
 from streamkws.training.work import WorkFolder
 
+pytestmark = pytest.mark.slow
+
 WORDS = "yellow window garden morning basket purple monkey river number seven paper music".split()  # noqa: SIM905
 SIZES = {"noises": 8, "runs": 2, "utterances": 40, "workers": 1}
 BEFORE, AFTER = "river paper", "seven garden"

@@ -27,6 +27,8 @@ from streamkws.training.networks import batches, fit  # noqa: E402
 from streamkws.training.networks.network import NetworkShape, TorchNetwork, transfer  # noqa: E402
 from streamkws.training.networks.verifier import TorchVerifier  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 SMALL = NetworkShape(320, width=64, hidden=64, taps=5, blocks=((1, 2), (2, 1), (1, 0)), frames_per_step=2)
 WORDS = "yellow window garden morning basket purple monkey river number seven paper music".split()  # noqa: SIM905
 
