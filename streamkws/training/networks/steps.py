@@ -34,7 +34,7 @@ from streamkws.verifier.fetch import encoder_weights
 from streamkws.verifier.verifier import Encoder, Verifier
 
 TYPICAL_CLIPS = 1500
-RUN_ON_COST = 1.5  # a syllabic language needs none, since its states ignore the next syllable
+RUN_ON_COST = 2.25  # a syllabic language needs none, since its states ignore the next syllable
 FURTHER_RATE, FURTHER_DECAY_SHARE = 1.5e-3, 0.8  # for a network that has been trained before
 Trained = TypeVar("Trained", bound=nn.Module)
 
