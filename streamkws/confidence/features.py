@@ -77,17 +77,22 @@ class FeatureExtractor:
         lead_in[start + 1 :] = -np.inf
         between, rival, _ = self.decode_word_loop(scores, lead_in, target.homophones)
         between[latest_start + 1 :] = -np.inf
-        leaving, last_node, came_from, _ = best_paths(
-            target.graph, self._running_on(target.graph, scores), between
-        )
-        _, total, after = self.decode_word_loop(
-            scores[earliest_stop:], leaving[earliest_stop - 1 :], _NO_NODES
-        )
-        last = len(scores) - len(after) - 1
-        nodes = trace_back(came_from, last, last_node[last])
-        features = self.along(target.graph, nodes, logits, last + 1 - len(nodes))
-        if (cost := self.scoring.run_on_cost) is not None:
-            features.state_scores[-1] = max(features.state_scores[-1], features.phone_scores[-1] - cost)
+        for own in (self._running_on(target.graph, scores), scores):
+            leaving, last_node, came_from, _ = best_paths(target.graph, own, between)
+            _, total, after = self.decode_word_loop(
+                scores[earliest_stop:], leaving[earliest_stop - 1 :], _NO_NODES
+            )
+            last = len(scores) - len(after) - 1
+            nodes = trace_back(came_from, last, last_node[last])
+            features = self.along(target.graph, nodes, logits, last + 1 - len(nodes))
+            ending = np.arange(features.starts[-1], features.stops[-1])
+            if len(ending) > self._per_phone and (cost := self.scoring.run_on_cost) is not None:
+                features.state_scores[-1] = max(features.state_scores[-1], features.phone_scores[-1] - cost)
+                break
+            # A last phone of the least length may not have been said, so it must do without running on.
+            cells = ending, features.states[-len(ending) :]
+            if np.array_equal(own[cells], scores[cells]):
+                break
         return features.with_odds(total - rival, target)
 
     def _running_on(self, graph: Graph, scores: Floats) -> Floats:
