@@ -4,7 +4,7 @@ import re
 
 COMMANDS = {
     r"python3 -m venv |(\S+/)?pip install ": "installs packages",
-    r"\.venv/bin/pytest$": "runs these tests",
+    r"\.venv/bin/pytest\b": "runs these tests",
     r"(mkdir|ln|install|systemctl|loginctl|sudo systemd-run) ": "installs or needs a service",
     r"python benchmarks/|PYTHONPATH=tests python -m rigs\.": "a benchmark needs test sets, and long",
     r"python -m streamkws\.training\.": "rebuilds a shipped file from downloads",
