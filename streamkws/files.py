@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamkws.errors import InputError
+from streamkws.errors import InputError, os_errors_of
 
 
 def read_text(path: Path, refusal: str = "this is not UTF-8 text; save the file as UTF-8") -> str:
@@ -15,11 +15,10 @@ def read_text(path: Path, refusal: str = "this is not UTF-8 text; save the file 
 
     A spreadsheet's "Unicode text" is UTF-16, and joined files hold several byte-order marks.
     """
-    try:
+    with os_errors_of(path):
         data = path.read_bytes()
+    try:
         return io.StringIO(data.decode(json.detect_encoding(data)).replace("\ufeff", ""), newline=None).read()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: {refusal}") from error

@@ -57,11 +57,19 @@ def showing_progress(title: str, total: float, done: int = 0) -> Iterator[Progre
         speed_estimate_period=600,  # a shard or a training pass can take minutes
     )
     bar.add_task(title, total=total, completed=done)
-    with bar, contextlib.ExitStack() as stack:
-        for handler in logging.getLogger("streamkws").handlers:
-            if isinstance(handler, logging.StreamHandler) and handler.stream is terminal:
-                stack.callback(handler.setStream, handler.setStream(sys.stderr) or terminal)  # now rich's
-        yield Progress(bar)
+    with bar:
+        redirect_log(terminal, above_bar := sys.stderr)  # which rich has replaced
+        try:
+            yield Progress(bar)
+        finally:
+            redirect_log(above_bar, terminal)
+
+
+def redirect_log(old: object, new: object) -> None:
+    """Makes the log follow standard error to another stream, since its handler keeps the one that it had."""
+    for handler in logging.getLogger("streamkws").handlers:
+        if isinstance(handler, logging.StreamHandler) and handler.stream is old:
+            handler.setStream(new)
 
 
 def with_progress(title: str, items: Iterable[Item], total: int, done: int = 0) -> Iterator[Item]:

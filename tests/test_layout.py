@@ -11,7 +11,7 @@ import streamkws
 ROOT = Path(streamkws.__file__).parent
 # A part may import only from those before it.
 ORDER = """
-    errors arrays files jit progress keyword detection
+    errors arrays blas files jit progress keyword detection
     text audio acoustic search confidence model verifier pipeline adaptation
     stream spotter channels __init__
     settings profiles client daemon corpora training tools cli __main__

@@ -10,20 +10,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from streamkws.blas import ONE_THREAD
 from streamkws.cli.console import logging_to_stderr
 from streamkws.cli.parser import build_parser
 from streamkws.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _CLOSED_PIPE_STATUS = 141  # what a shell reports for SIGPIPE
 
 
 def main() -> int:
     """Sets up what affects the whole process, and calls `run`."""
-    # The matrices are small, so more threads only spin. The libraries read these when numpy loads.
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    os.environ.update(ONE_THREAD)  # the matrices are small, so more threads only spin
     # KeyboardInterrupt cannot reach a read that waits inside FFmpeg.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.stderr is None:  # it was closed

@@ -11,6 +11,8 @@ import sys
 import threading
 from collections.abc import Callable
 
+from streamkws.progress import redirect_log
+
 log = logging.getLogger(__name__)
 
 
@@ -33,9 +35,7 @@ def unblock_stderr() -> None:
     """Hands all writing to standard error to a thread, for the rest of the process's life."""
     usual = sys.stderr
     sys.stderr = unblocked = _Unblocked(usual.fileno(), usual.encoding)
-    for handler in logging.getLogger("streamkws").handlers:
-        if isinstance(handler, logging.StreamHandler) and handler.stream is usual:
-            handler.setStream(unblocked)
+    redirect_log(usual, unblocked)
     atexit.register(unblocked.drain)
 
 

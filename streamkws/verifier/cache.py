@@ -12,6 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
+from streamkws.blas import ONE_THREAD
 from streamkws.errors import InputError, os_errors_of
 from streamkws.model.folder import TUNING_FILE
 
@@ -52,7 +53,7 @@ def prepare(model: Path | None) -> Path:
             command = [sys.executable, "-P", "-m", "streamkws.verifier.fetch", str(unfinished), folder]
             command.append(str(_tuning(model) or ""))
             # With more threads BLAS rounds differently, and so would the converted weights.
-            env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
+            env = os.environ | ONE_THREAD | {"HF_HUB_DISABLE_TELEMETRY": "1"}
             # Only a terminal is shown the progress. A log that nobody reads would hold the download up.
             errors = None if sys.stderr and sys.stderr.isatty() else subprocess.PIPE
             result = subprocess.run(
